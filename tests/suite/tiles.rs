@@ -1,5 +1,6 @@
 //! Tiles, as an author uses them.
 
+use crate::support::{checker, device};
 use tilewright::{ErrorKind, Result, prelude::*};
 
 #[kernel]
@@ -49,6 +50,68 @@ fn one_source_multiplies_every_float_type_at_aligned_and_ragged_sizes() -> Resul
         check_linear(|value| value, sizes, tiling)?;
     }
     check_linear(bf16::from_f32, [9, 40, 24], Tiling::new(16, 64, 8).with_threads(64))
+}
+
+#[kernel]
+fn product_over<T: Float>(
+    a: &View<T, 2>,
+    b: &View<T, 2>,
+    out: &mut View<f32, 2>,
+    [start, end]: [usize; 2],
+    #[comptime] t: Tiling,
+) {
+    let [row, column] = t.origin();
+    let mut sum = Tile::<f32>::zeros([t.m, t.n]);
+    sum.mma_over(start, end, |k| (a.tile([row, k], [t.m, t.k]), b.tile([k, column], [t.k, t.n])));
+    out.store([row, column], sum);
+}
+
+/// On the device and under the checker, with both factors row-major and with both column-major.
+fn check_steps<T: tilewright::Element>(convert: fn(f32) -> T, tiling: Tiling) -> Result<()> {
+    let (m, n, depth, mut random) = (40, 48, 3 * tiling.k, fastrand::Rng::with_seed(11));
+    let [a, b] = [m * depth, depth * n].map(|count| whole_numbers(count, &mut random));
+    for (device, by_columns) in [device().clone(), checker()].iter().flat_map(|each| [(each, false), (each, true)]) {
+        let upload = |values: &[f32], [rows, columns]: [usize; 2]| {
+            let source = |at: usize| if by_columns { at % rows * columns + at / rows } else { at };
+            let stored: Vec<_> = (0..values.len()).map(|at| convert(values[source(at)])).collect();
+            let strides = if by_columns { [1, rows] } else { [columns, 1] };
+            Tensor::from_slice(device, &stored, &[values.len()])?.as_strided(&[rows, columns], &strides, 0)
+        };
+        let (left, right) = (upload(&a, [m, depth])?, upload(&b, [depth, n])?);
+        let out = Tensor::empty(device, &[m, n], DType::F32)?;
+        for steps in [[0, 3], [1, 1], [1, 2], [2, 1]] {
+            let [start, end] = steps.map(|step| step * tiling.k);
+            product_over::launch(tiling.grid([m, n]), &left, &right, &out, [start, end], tiling)?;
+            let element = |at: usize| (start..end).map(|k| a[at / n * depth + k] * b[k * n + at % n]).sum::<f32>();
+            let expected: Vec<_> = (0..m * n).map(element).collect();
+            assert_eq!(out.to_vec::<f32>()?, expected, "{tiling}, steps {steps:?}, by columns: {by_columns}");
+        }
+    }
+    Ok(())
+}
+
+/// The tilings take each way of staging: short lines that are spread, lines that are turned, and lines as they are.
+#[test]
+fn a_loop_of_products_sums_just_the_steps_in_its_range() -> Result<()> {
+    check_steps(f16::from_f32, Tiling::new(32, 16, 32).with_threads(64))?;
+    check_steps(|value| value, Tiling::new(32, 32, 8).with_threads(64))?;
+    check_steps(|value| value, Tiling::new(8, 32, 16).with_threads(64))
+}
+
+#[test]
+#[ignore = "needs an adapter with matrix fragments, such as lavapipe"]
+fn the_sums_leave_through_no_more_memory_than_lets_two_workgroups_share_a_processor() -> Result<()> {
+    let mut targets = Device::adapters().into_iter().map(|adapter| adapter.target);
+    let mut target = targets.find(|target| target.fragments.is_some_and(|f| f.from_vectors)).expect("no such adapter");
+    target.fragments.iter_mut().for_each(|fragments| fragments.size = 16);
+    target.subgroups.iter_mut().for_each(|sizes| (sizes.min, sizes.max) = (32, 32));
+    target.workgroup_bytes = 48 << 10;
+    let (left, out) = (Tensor::empty(&checker(), &[256, 256], DType::F16)?, TensorSpec::new(DType::F32, &[256, 256]));
+    for (tiling, vectors) in [(Tiling::new(64, 64, 64), 320), (Tiling::new(128, 128, 32), 256)] {
+        let source = product_over::wgsl(&target, &left.spec(), &left.t()?.spec(), &out, tiling)?;
+        assert!(source.contains(&format!("sums: array<vec4<f32>, {vectors}>")), "{tiling}:\n{source}");
+    }
+    Ok(())
 }
 
 #[test]

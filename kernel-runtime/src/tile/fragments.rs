@@ -1,6 +1,6 @@
 //! Sums in matrix fragments. Each subgroup has one block of the tile.
 
-use super::{TileOperand, squarest_split, staging::Stage};
+use super::{TileOperand, longest_run, squarest_split, staging::Stage};
 use crate::{
     lang::{
         Raw,
@@ -16,8 +16,6 @@ use tilewright_ir::{FragmentAccess, Kind, Op, Role, Type, ValueId};
 const LANES: usize = 4;
 /// Sums leave in strips up to this wide, so that each row of one is a whole cache line of f16.
 const WIDEST_STRIP: usize = 64;
-/// The workgroup memory that one processor appears to share out, going by timings of an H100 under Vulkan.
-const PROCESSOR_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Fragments {
@@ -55,7 +53,7 @@ impl Fragments {
     }
 
     pub fn stage(operand: &TileOperand<'_>, depth_axis: usize) -> Stage {
-        Stage::new(operand, depth_axis, DType::F16, 1)
+        Stage::new(operand, depth_axis, operand.along, DType::F16)
     }
 
     /// The first row and column of this subgroup's block.
@@ -86,23 +84,25 @@ impl Fragments {
         assign(&mut self.sums, sums.into_iter().map(handle).collect());
     }
 
-    /// Fragments in a strip: as many as can be, without fewer workgroups fitting on a processor.
-    fn per_strip(&self, lines: usize) -> usize {
+    /// The columns of a strip and the pitch of its rows: as large as can be, without fewer workgroups on a processor.
+    fn strip(&self, lines: usize) -> [usize; 2] {
+        // On an H100 under Vulkan, a workgroup's limit is also all that the workgroups of one processor have together.
         let (used, limit) =
             with_trace(|trace| (trace.workgroup_bytes, trace.builder.target().workgroup_bytes as usize));
-        let bytes = |count: usize| used + lines * (count * self.size + LANES) * size_of::<f32>();
-        let limit = limit.min(PROCESSOR_BYTES / (PROCESSOR_BYTES / bytes(1)).max(1));
-        let fits = |&count: &usize| self.block[1].is_multiple_of(count) && bytes(count) <= limit;
-        (1..=WIDEST_STRIP / self.size).rfind(fits).unwrap_or(1)
+        let bytes = |pitch: usize| used + lines * pitch * size_of::<f32>();
+        let share = limit / (limit / bytes(self.size)).max(1);
+        let widths = (1..=WIDEST_STRIP / self.size).filter(|&count| self.block[1].is_multiple_of(count));
+        let mut padded = widths.map(|count| [count * self.size, count * self.size + LANES]);
+        padded.rfind(|&[_, pitch]| bytes(pitch) <= share).unwrap_or([self.size; 2])
     }
 
     /// Nothing can look inside a fragment, so each subgroup passes its sums through workgroup memory, a strip at a time.
     pub fn for_each(&self, run: usize, visit: &mut dyn FnMut([Val<usize>; 2], Vector<Any>)) {
-        let (size, [row, column]) = (self.size, self.origin());
-        let lines = self.subgroups[0] * self.subgroups[1] * size;
-        let per_strip = self.per_strip(lines);
-        let strips: View<Any, 2> =
-            allocate("sums", DType::F32, [lines, per_strip * size + LANES].map(Val::from).into()).typed();
+        let (size, [row, column], count) = (self.size, self.origin(), self.subgroups[0] * self.subgroups[1]);
+        let [width, pitch] = self.strip(count * size);
+        let (per_strip, threads) = (width / size, workgroup_size().constant() / count);
+        let run = longest_run(size * width / threads, run.min(size));
+        let strips: View<Any, 2> = allocate("sums", DType::F32, [count * size, pitch].map(Val::from).into()).typed();
         let first_line = subgroup_id() * size.into();
         for (strip, sums) in self.sums.to_vec().chunks(per_strip).enumerate() {
             subgroup_barrier();
@@ -113,34 +113,12 @@ impl Fragments {
             }
             subgroup_barrier();
             let [down, across] = [strip * per_strip / self.block[1], strip * per_strip % self.block[1]];
-            let origin = [row + (down * size).into(), column + (across * size).into()];
-            visit_strip(
-                &strips,
-                first_line,
-                origin,
-                [size, per_strip * size].map(Val::from),
-                run.min(size).into(),
-                visit,
-            );
-        }
-    }
-}
-
-#[device]
-fn visit_strip(
-    strips: &View<Any, 2>,
-    first_line: usize,
-    origin: [usize; 2],
-    [rows, columns]: [usize; 2],
-    run: usize,
-    visit: &mut dyn FnMut([usize; 2], Vector<Any>),
-) {
-    let per_row = columns / run;
-    for first in (0..rows * per_row).step_by(subgroup_size()) {
-        let position = first + subgroup_lane();
-        let [row, column] = [position / per_row, position % per_row * run];
-        if row < rows {
-            visit([origin[0] + row, origin[1] + column], strips.load([first_line + row, column], run));
+            for first in (0..size * width / run).step_by(threads) {
+                let (position, per_row) = (subgroup_lane() + first.into(), Val::from(width / run));
+                let [i, j] = [position / per_row, position % per_row * run.into()];
+                let index = [row + (down * size).into() + i, column + (across * size).into() + j];
+                visit(index, strips.load([first_line + i, j], run.into()));
+            }
         }
     }
 }

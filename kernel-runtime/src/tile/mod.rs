@@ -52,8 +52,7 @@ impl<T: Number> Tile<T> {
 
     /// Adds the products of `operands(k)`, for `k` from `start` to `end` in steps of the operands' depth.
     ///
-    /// It is a loop round [`mma`](Self::mma) that loads each step while it multiplies the one before. So it also asks
-    /// for the operands of the step after the last, which it ignores.
+    /// It is a loop round [`mma`](Self::mma) that loads each step while it multiplies the one before.
     pub fn mma_over<'a>(
         &mut self,
         start: Val<usize>,
@@ -107,7 +106,8 @@ impl<T: Number> Tile<T> {
 
     /// Calls `visit` once, in some thread, for every run of consecutive elements of a row, with the index of its first.
     ///
-    /// The runs are at most `run` long, a constant power of two, and start at multiples of their length.
+    /// The runs are at most `run` long, a constant power of two, and start at multiples of their length. The calls are
+    /// unrolled, so `visit` may keep values for a later call.
     pub fn for_each(&self, run: Val<usize>, mut visit: impl FnMut([Val<usize>; 2], Vector<T>)) {
         let run = run.constant();
         if !run.is_power_of_two() {
@@ -129,11 +129,14 @@ fn pipeline(
     load: &dyn Fn(usize) -> [staging::Loaded; 2],
     multiply: &mut dyn FnMut(),
 ) {
-    staging::replace(stages, load(start));
-    for k in (start..end).step_by(depth) {
-        let next = load(k + depth);
+    if start < end {
+        staging::replace(stages, load(start));
+        for k in (start + depth..end).step_by(depth) {
+            let next = load(k);
+            multiply();
+            staging::replace(stages, next);
+        }
         multiply();
-        staging::replace(stages, next);
     }
 }
 

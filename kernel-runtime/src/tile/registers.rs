@@ -27,16 +27,20 @@ impl<T: Number> Registers<T> {
         Some(Self { threads, block, sums: Vector::splat(T::zero(), (block[0] * block[1]).into()) })
     }
 
-    /// Lines are interleaved so that the lines which neighbouring threads read together are neighbours.
+    /// A thread's run of rows or columns is one load only if the lines cross the depth.
     pub fn stage(&self, operand: &TileOperand<'_>, depth_axis: usize) -> Stage {
-        Stage::new(operand, depth_axis, T::dtype(), run_within(self.block[1 - depth_axis]))
+        let along = if run_within(self.block[1 - depth_axis]) == RUN { 1 - depth_axis } else { operand.along };
+        Stage::new(operand, depth_axis, along, T::dtype())
     }
 
     /// The row (axis 0) or column (axis 1) of the tile that is this thread's `position`th.
     fn place(&self, axis: usize, position: usize) -> Val<usize> {
-        let (run, across) = (run_within(self.block[axis]), Val::from(self.threads[1]));
-        let thread = if axis == 0 { local_id() / across } else { local_id() % across };
-        thread * run.into() + (position / run * run * self.threads[axis] + position % run).into()
+        let (run, [down, across]) = (run_within(self.block[axis]), self.threads);
+        let thread = match down.is_multiple_of(4) && across.is_multiple_of(8) {
+            true => place_in_patches(across.into()),
+            false => [local_id() / across.into(), local_id() % across.into()],
+        };
+        thread[axis] * run.into() + (position / run * run * self.threads[axis] + position % run).into()
     }
 
     /// This thread's elements of one operand, for each of `steps` steps of depth from `k` on.
@@ -44,7 +48,7 @@ impl<T: Number> Registers<T> {
         let (len, run) = (self.block[axis], run_within(self.block[axis]));
         let read = |index: [Val<usize>; 2], count: usize| stage.lines.load(index, count.into()).cast::<T>().to_vec();
         if stage.is_along_depth {
-            let lines: Vec<_> = (0..len).map(|at| read([stage.place_of(self.place(axis, at)), k], steps)).collect();
+            let lines: Vec<_> = (0..len).map(|at| read([self.place(axis, at), k], steps)).collect();
             return (0..steps).map(|step| lines.iter().map(|line| line[step]).collect()).collect();
         }
         let line = |step: usize| {
@@ -74,6 +78,13 @@ impl<T: Number> Registers<T> {
             visit(index, self.sums.slice(first.into(), run.into()));
         }
     }
+}
+
+/// A thread's row and column, with each 32 in a patch of 4 by 8, since those then read the fewest distinct operands.
+#[device]
+fn place_in_patches(across: usize) -> [usize; 2] {
+    let (patch, thread) = (local_id() / 32, local_id() % 32);
+    [patch / (across / 8) * 4 + thread / 16 * 2 + thread % 2, patch % (across / 8) * 8 + thread % 16 / 2]
 }
 
 /// A GPU gains from unrolling. A device that runs on the CPU would only take seconds longer to compile.

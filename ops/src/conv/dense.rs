@@ -3,7 +3,7 @@
 //! The image is first copied with its channels innermost, unless it is so already. The copy is the size of the image,
 //! and lets every load of a window be 16 bytes wide. A 1x1 window needs none, and is a plain product.
 
-use super::{geometry::Geometry, spread};
+use super::{fill_with_bias, geometry::Geometry, spread};
 use crate::{
     copy::copy_into,
     engines::product::{BATCH, COLUMN, Digit, Epilogue, Matrix, ROW, multiply, pack, padded},
@@ -164,6 +164,10 @@ pub(super) fn scatter(
         let (geometry, weight) = undilated(geometry, weight)?;
         return scatter(&geometry, features, &weight, bias, image);
     }
+    // A window shorter than its stride leaves phases with no tap.
+    if geometry.axes.iter().any(|axis| axis.taps < axis.stride) {
+        fill_with_bias(image, bias)?;
+    }
     // The weight's batch is the group, the channel and the phases, its rows are the taps and its columns the filters.
     let mut weight = Matrix::new(grouped(weight, 0, geometry.groups)?, [&[0, 2], &[], &[1]]);
     let mut result = Matrix::new(grouped(image, 1, geometry.groups)?, [&[1], &[2], &[0]]);
@@ -180,7 +184,7 @@ pub(super) fn scatter(
             origin: first as isize - ((taps - 1) * dilation) as isize,
         });
 
-        let phase = Digit { axis, extent: stride, step: 1 };
+        let phase = Digit { axis, extent: stride.min(along.taps), step: 1 };
         weight.digits[BATCH].push(phase);
         weight.digits[ROW].push(Digit { axis, extent: taps, step: -(stride as isize) });
         weight.origin[axis] = ((taps - 1) * stride) as isize;

@@ -17,19 +17,39 @@ pub(super) struct Sink<B> {
     pub epilogue: B,
 }
 
+/// A run of sums, with its position and the addends there.
+type Run = ([Val<usize>; 3], Vector<Any>, Vec<Vec<Val<Any>>>);
+
 impl<B: Scalarwise> Sink<B> {
-    fn write(&self, out: &Destination<'_>, position: [Val<usize>; 3], sums: Vector<Any>) {
+    fn fetch(&self, out: &Destination<'_>, position: [Val<usize>; 3], sums: Vector<Any>) -> Run {
         let indexer = Indexer { indexing: &self.indexing, numbers: out.layout };
-        let addends: Vec<_> =
-            out.addends.iter().map(|view| indexer.load(view, position, sums.len().into()).to_vec()).collect();
+        let addends = out.addends.iter().map(|view| indexer.load(view, position, sums.len().into()).to_vec());
+        (position, sums, addends.collect())
+    }
+
+    fn write(&self, out: &Destination<'_>, (position, sums, addends): Run) {
+        let indexer = Indexer { indexing: &self.indexing, numbers: out.layout };
         let compute = |(lane, sum)| {
-            let elements = addends.iter().map(|addend: &Vec<_>| addend[lane]);
+            let elements = addends.iter().map(|addend| addend[lane]);
             self.epilogue.apply(Vector::from([sum]).concat(elements).concat(out.numbers.iter().copied())).to_vec()
         };
         let results: Vec<_> = sums.into_iter().enumerate().map(compute).collect();
         for (which, view) in out.outputs.iter().enumerate() {
             indexer.store(view, position, results.iter().map(|results| results[which]).collect());
         }
+    }
+
+    /// No load passes a store, so several runs are fetched before any is written, and their waits overlap.
+    fn write_tile<S: Number>(&self, out: &Destination<'_>, [batch, row, column]: [Val<usize>; 3], tile: Tile<S>) {
+        const FETCHED_TOGETHER: usize = 4;
+        let mut fetched = Vec::new();
+        tile.for_each(self.width.into(), |[i, j], sums| {
+            if fetched.len() == FETCHED_TOGETHER {
+                fetched.drain(..).for_each(|run| self.write(out, run));
+            }
+            fetched.push(self.fetch(out, [batch, row + i, column + j], sums.cast()));
+        });
+        fetched.into_iter().for_each(|run| self.write(out, run));
     }
 }
 
@@ -85,7 +105,7 @@ pub(super) fn tiled_product<S: Number, B: Scalarwise>(
         )
     });
     let out = Destination { outputs, addends, layout, numbers };
-    sum.for_each(sink.width, |[i, j], sums| sink.write(&out, [workgroup_id(2), row + i, column + j], sums.cast()));
+    sink.write_tile(&out, [workgroup_id(2), row, column], sum);
 }
 
 /// Adds up the `partial` sums of each split, in order: their axes are batch, split, row and column.
@@ -110,6 +130,7 @@ pub(super) fn join_splits<S: Number, B: Scalarwise>(
     }
     let total = group_reduce(sums, team, |a, b| a + b);
     if member == 0 && batch < partial.size(0) {
-        sink.write(&Destination { outputs, addends, layout, numbers }, [batch, row, column], total.cast());
+        let out = Destination { outputs, addends, layout, numbers };
+        sink.write(&out, sink.fetch(&out, [batch, row, column], total.cast()));
     }
 }

@@ -78,10 +78,15 @@ impl Matrix {
         self
     }
 
-    /// Elements in memory between neighbours in a row or in a column.
+    /// The digit that differs between neighbours in a row or in a column.
+    fn fastest_digit(&self, part: usize) -> Option<&Digit> {
+        self.digits[part].iter().rfind(|digit| digit.extent > 1)
+    }
+
+    /// Elements in memory between those neighbours.
     pub fn stride(&self, part: usize) -> usize {
-        let last = self.digits[part].iter().rfind(|digit| digit.extent > 1);
-        last.map_or(usize::MAX, |digit| self.tensor().stride(digit.axis).saturating_mul(digit.step.unsigned_abs()))
+        let distance = |digit: &Digit| self.tensor().stride(digit.axis).saturating_mul(digit.step.unsigned_abs());
+        self.fastest_digit(part).map_or(usize::MAX, distance)
     }
 
     /// Whether an axis has one digit, which simply counts along it.
@@ -94,9 +99,22 @@ impl Matrix {
 
     /// `ROW` or `COLUMN`: the one whose neighbours are nearer in memory, or else whose runs are longer, or else `preferred`.
     pub fn nearer(&self, preferred: usize) -> usize {
-        let run = |part: usize| self.digits[part].iter().rfind(|digit| digit.extent > 1).map(|digit| digit.extent);
+        let run = |part: usize| self.fastest_digit(part).map(|digit| digit.extent);
         let distance = |part| (self.stride(part).wrapping_sub(1), std::cmp::Reverse(run(part)));
         if distance(ROW + COLUMN - preferred) < distance(preferred) { ROW + COLUMN - preferred } else { preferred }
+    }
+
+    /// `ROW` or `COLUMN`: the one that neighbouring threads should store along.
+    pub fn stored_along(&self) -> usize {
+        const LONGEST_SKIPPED: usize = 4;
+        let nearer = self.nearer(COLUMN);
+        // A few phases of a stride are too short a run: after them, threads would be a whole channel apart.
+        match [nearer, ROW + COLUMN - nearer].map(|part| self.fastest_digit(part)) {
+            [Some(phase), Some(position)] if phase.axis == position.axis && phase.extent <= LONGEST_SKIPPED => {
+                ROW + COLUMN - nearer
+            }
+            _ => nearer,
+        }
     }
 
     /// Joins the digits that can be joined, for runs along the rows or the columns.

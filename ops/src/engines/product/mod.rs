@@ -45,23 +45,16 @@ pub(crate) fn multiply<B: Scalarwise>(
     epilogue: Epilogue<'_, B>,
 ) -> Result<()> {
     // Tiles leave by rows, so the rows should be the result's contiguous runs.
-    let (left, right, result) = match result.nearer(COLUMN) {
+    let (left, right, result) = match result.stored_along() {
         COLUMN => (left, right, result),
         _ => (right.transposed(), left.transposed(), result.transposed()),
     };
     let [batches, rows, columns] = [BATCH, ROW, COLUMN].map(|part| result.extent(part));
-    let problem = Problem {
-        batches,
-        rows,
-        columns,
-        depth: left.extent(COLUMN).min(right.extent(ROW)),
-        dtype: left.tensor().dtype(),
-        is_fused: epilogue.body.is_fused(),
-    };
+    let depth = left.extent(COLUMN).min(right.extent(ROW));
     if result.tensor().is_empty() || [batches, rows, columns].contains(&0) {
         return Ok(());
     }
-    if problem.depth.max(batches.saturating_mul(rows).saturating_mul(columns)) > crate::shape::MAX_EXTENT {
+    if depth.max(batches.saturating_mul(rows).saturating_mul(columns)) > crate::shape::MAX_EXTENT {
         return Err(Error::new(
             ErrorKind::Unsupported,
             "the product is past the limit of 2^31 - 1 results, or terms in one sum",
@@ -70,6 +63,15 @@ pub(crate) fn multiply<B: Scalarwise>(
     if record::offer(|| Kernel::of_product([&left, &right], &result, &epilogue)) {
         return Ok(());
     }
+    let problem = Problem {
+        batches,
+        rows,
+        columns,
+        depth,
+        dtype: left.tensor().dtype(),
+        widths: [load_width(&left, COLUMN, columns)?, load_width(&right, ROW, rows)?, result.prepare(COLUMN)?.width()],
+        is_fused: epilogue.body.is_fused(),
+    };
     let schedule = tuning::best_schedule([&left, &right], &result, problem)?;
     run([&left, &right], &result, epilogue, problem, schedule)
 }
@@ -123,21 +125,29 @@ pub(crate) fn add_up(partial: &Tensor, out: &Tensor) -> Result<()> {
 }
 
 /// A factor that is read `reuse` times over is worth a copy, if that widens its loads.
-fn aligned(factor: &Matrix, depth_part: usize, reuse: usize) -> Result<Prepared> {
+fn is_worth_packing(factor: &Matrix, prepared: &Prepared, reuse: usize) -> bool {
     const LEAST_REUSE: usize = 384;
     const LEAST_ELEMENTS: usize = 1 << 17;
-    let along = factor.nearer(depth_part);
-    let prepared = factor.prepare(along)?;
+    let (tensor, dtype, run) = (factor.tensor(), factor.tensor().dtype(), factor.extent(prepared.indexing.along));
     let elements =
         [BATCH, ROW, COLUMN].iter().fold(1_usize, |product, &part| product.saturating_mul(factor.extent(part)));
-    let is_narrow = prepared.width() * factor.tensor().dtype().size() < 8;
     // A sliding window, or a broadcast batch, would grow in the copy.
-    if !is_narrow || reuse < LEAST_REUSE || elements < LEAST_ELEMENTS || elements > factor.tensor().span() {
-        return Ok(prepared);
-    }
-    let (dtype, run) = (factor.tensor().dtype(), factor.extent(along));
-    if (elements / run * padded(run, dtype) * dtype.size()) as u64 > factor.tensor().device().target().max_binding_bytes
-    {
+    prepared.width() * dtype.size() < 8
+        && reuse >= LEAST_REUSE
+        && (LEAST_ELEMENTS..=tensor.span()).contains(&elements)
+        && (elements / run * padded(run, dtype) * dtype.size()) as u64 <= tensor.device().target().max_binding_bytes
+}
+
+/// The width that [`aligned`] gives.
+fn load_width(factor: &Matrix, depth_part: usize, reuse: usize) -> Result<usize> {
+    let prepared = factor.prepare(factor.nearer(depth_part))?;
+    Ok(if is_worth_packing(factor, &prepared, reuse) { 16 / factor.tensor().dtype().size() } else { prepared.width() })
+}
+
+fn aligned(factor: &Matrix, depth_part: usize, reuse: usize) -> Result<Prepared> {
+    let along = factor.nearer(depth_part);
+    let prepared = factor.prepare(along)?;
+    if !is_worth_packing(factor, &prepared, reuse) {
         return Ok(prepared);
     }
     let oriented = |matrix: Matrix| if along == COLUMN { matrix } else { matrix.transposed() };

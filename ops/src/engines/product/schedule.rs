@@ -25,61 +25,65 @@ pub(super) struct Problem {
     pub columns: usize,
     pub depth: usize,
     pub dtype: DType,
+    /// Elements that one instruction moves, of the left factor, the right factor and the result.
+    pub widths: [usize; 3],
     /// Other operators are in the epilogue.
     pub is_fused: bool,
 }
 
-/// A tiling, with nanoseconds estimated from timings of an H100. Only their ratios matter on another GPU.
+/// A tiling, with nanoseconds fitted to timings of an H100. Only their ratios matter on another GPU.
 struct Candidate {
     tiling: Tiling,
     /// Workgroups that fit on one processor.
     resident: usize,
-    /// One step, on a processor that is kept busy.
-    busy_step: usize,
-    /// One step, when no other workgroup hides its loads.
-    lone_step: usize,
-    /// The first loads and the stores.
-    fixed: usize,
+    /// A workgroup that has the processor to itself.
+    first: Cost,
+    /// What each further one adds, since it works while the others wait.
+    further: Cost,
 }
 
-const fn candidate(
-    [m, n, k, threads]: [usize; 4],
-    resident: usize,
-    [busy_step, lone_step, fixed]: [usize; 3],
-) -> Candidate {
-    Candidate { tiling: Tiling::new(m, n, k).with_threads(threads), resident, busy_step, lone_step, fixed }
+/// For each step, and for the first loads and the stores.
+type Cost = [usize; 2];
+
+const fn candidate([m, n, k, threads]: [usize; 4], resident: usize, first: Cost, further: Cost) -> Candidate {
+    Candidate { tiling: Tiling::new(m, n, k).with_threads(threads), resident, first, further }
 }
 
 const FOR_FRAGMENTS: &[Candidate] = &[
-    candidate([128, 128, 64, 256], 1, [1080, 1080, 3000]),
-    candidate([128, 256, 32, 256], 1, [1120, 1120, 4200]),
-    candidate([64, 64, 64, 128], 2, [440, 650, 900]),
-    candidate([64, 64, 32, 128], 4, [300, 550, 750]),
-    candidate([32, 128, 32, 128], 3, [360, 600, 850]),
-    candidate([16, 128, 32, 128], 4, [300, 600, 550]),
-    candidate([32, 32, 128, 128], 2, [400, 600, 550]),
-    candidate([32, 32, 32, 64], 8, [125, 450, 280]),
+    candidate([128, 256, 32, 256], 1, [920, 3600], [0, 0]),
+    candidate([128, 128, 64, 256], 1, [1020, 2400], [0, 0]),
+    candidate([128, 128, 32, 128], 2, [690, 3200], [310, 400]),
+    candidate([64, 64, 64, 128], 2, [660, 1100], [160, 50]),
+    candidate([64, 64, 32, 128], 3, [520, 500], [90, 270]),
+    candidate([32, 128, 32, 128], 3, [540, 500], [120, 350]),
+    candidate([16, 128, 32, 128], 3, [540, 500], [60, 70]),
+    candidate([32, 32, 128, 128], 2, [760, 580], [60, 20]),
+    candidate([32, 32, 32, 64], 6, [530, 50], [10, 140]),
+    candidate([16, 16, 32, 32], 12, [480, 80], [10, 30]),
 ];
 const FOR_REGISTERS: &[Candidate] = &[
-    candidate([128, 128, 16, 256], 1, [1600, 1600, 1500]),
-    candidate([64, 64, 16, 64], 5, [420, 900, 600]),
-    candidate([64, 64, 32, 256], 2, [920, 1070, 700]),
-    candidate([32, 64, 16, 64], 6, [260, 620, 400]),
-    candidate([32, 32, 32, 128], 6, [370, 490, 250]),
-    candidate([8, 128, 16, 128], 3, [270, 700, 550]),
+    candidate([64, 64, 16, 128], 4, [670, 1200], [320, 10]),
+    candidate([32, 32, 16, 64], 10, [440, 250], [100, 50]),
+    candidate([128, 64, 16, 128], 3, [1090, 4500], [580, 50]),
+    candidate([32, 128, 16, 128], 4, [720, 1130], [360, 10]),
+    candidate([32, 32, 32, 128], 5, [560, 180], [280, 60]),
+    candidate([8, 128, 16, 128], 5, [530, 30], [150, 50]),
 ];
-/// These fit in WebGPU's 16 KiB of workgroup memory.
-const PORTABLE: &[Candidate] =
-    &[candidate([64, 64, 16, 64], 5, [420, 900, 600]), candidate([32, 32, 16, 64], 8, [170, 500, 250])];
+/// These fit in WebGPU's 16 KiB of workgroup memory, and are quick to compile.
+const PORTABLE: &[Candidate] = FOR_REGISTERS.split_at(2).0;
 /// For elements of 8 bytes, and for a device that runs on the CPU, which takes seconds to compile a larger one.
-const SMALLEST: &[Candidate] = &[candidate([32, 32, 16, 32], 8, [170, 500, 250])];
+const SMALLEST: &[Candidate] = &[candidate([32, 32, 16, 32], 8, [500, 250], [120, 50])];
 
 /// A second launch, and the wait for the first to drain.
-const JOIN_NS: usize = 3500;
-const BYTES_PER_NS: usize = 2000;
+const JOIN_NS: usize = 4500;
+/// Of partial sums, which are written and read again.
+const JOINED_BYTES_PER_NS: usize = 2500;
 /// A fused product stays one launch, unless a split saves more than this.
 const FUSED_JOIN_NS: usize = 20_000;
 const MAX_PARTIAL_BYTES: usize = 32 << 20;
+/// These are the accesses that a tensor needs beyond those that would move it 16 bytes at a time.
+const NARROW_LOADS_PER_NS: usize = 12;
+const NARROW_STORES_PER_NS: usize = 5;
 
 pub(super) fn choose(problem: Problem, target: &Target) -> Schedule {
     let estimates = candidates(problem, target).iter().map(|each| each.best_split(problem, target.processors as usize));
@@ -118,6 +122,11 @@ impl Problem {
         if self.is_fused { FUSED_JOIN_NS } else { JOIN_NS }
     }
 
+    /// The narrow accesses that so many elements of a factor or the result need.
+    fn narrow_accesses(self, which: usize, elements: usize) -> usize {
+        (elements / self.widths[which]).saturating_sub(elements * self.dtype.size() / 16)
+    }
+
     /// Of one split.
     fn partial_bytes(self) -> usize {
         self.batches * self.rows * self.columns * self.dtype.wide().size()
@@ -130,8 +139,8 @@ impl Candidate {
         if whole.0 <= problem.join_ns() {
             return whole;
         }
-        // As many splits as give each processor one workgroup, or fill it once or twice.
-        let counts = [1, self.resident, 2 * self.resident]
+        // As many splits as give each processor a few workgroups, or fill it once or twice.
+        let counts = [1, 2, 4, self.resident, 2 * self.resident]
             .map(|per_processor| (per_processor * processors / self.tiles(problem)).min(self.most_splits(problem)));
         let split =
             counts.into_iter().filter(|&count| count > 1).map(|count| self.estimate(problem, processors, count));
@@ -142,9 +151,18 @@ impl Candidate {
     fn estimate(&self, problem: Problem, processors: usize, splits: usize) -> (usize, Schedule) {
         let steps = self.steps(problem).div_ceil(splits);
         let splits = self.steps(problem).div_ceil(steps);
-        let joining =
-            if splits > 1 { problem.join_ns() + 2 * problem.partial_bytes() * splits / BYTES_PER_NS } else { 0 };
-        let time = self.time((self.tiles(problem) * splits).div_ceil(processors), steps) + joining;
+        let Tiling { m, n, k, .. } = self.tiling;
+        let loading = (problem.narrow_accesses(0, m * k) + problem.narrow_accesses(1, k * n)) / NARROW_LOADS_PER_NS;
+        let (storing, joining) = match splits {
+            1 => (problem.narrow_accesses(2, m * n) / NARROW_STORES_PER_NS, 0),
+            _ => (0, problem.join_ns() + problem.partial_bytes() * splits / JOINED_BYTES_PER_NS),
+        };
+        let workgroups = (self.tiles(problem) * splits).div_ceil(processors);
+        let rounds = workgroups.div_ceil(self.resident);
+        let time = [(rounds, self.first), (workgroups - rounds, self.further)]
+            .map(|(count, [step, fixed])| count.saturating_mul(steps * (step + loading) + fixed + storing))
+            .into_iter()
+            .fold(joining, usize::saturating_add);
         (time, Schedule { tiling: self.tiling, splits, steps })
     }
 
@@ -159,18 +177,25 @@ impl Candidate {
     fn most_splits(&self, problem: Problem) -> usize {
         (MAX_PARTIAL_BYTES / problem.partial_bytes()).min(self.steps(problem) / 2)
     }
-
-    /// The time that one processor takes over this many workgroups.
-    fn time(&self, workgroups: usize, steps: usize) -> usize {
-        let busy = workgroups.saturating_mul(steps * self.busy_step + self.fixed);
-        let waiting = workgroups.div_ceil(self.resident).saturating_mul((steps + 1) * self.lone_step + self.fixed / 2);
-        busy.max(waiting)
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn tiles_follow_the_shape_and_only_few_are_split() {
+        let mut target = Target::interpreter();
+        target.processors = 128;
+        let schedule = |[rows, columns, depth]: [usize; 3]| {
+            let problem =
+                Problem { batches: 1, rows, columns, depth, dtype: DType::F32, widths: [4; 3], is_fused: false };
+            choose(problem, &target)
+        };
+        assert!(schedule([64, 64, 1 << 16]).splits >= 128);
+        assert_eq!(schedule([4096; 3]).splits, 1);
+        assert_eq!(schedule([4, 1 << 18, 32]).tiling.m, 8);
+    }
 
     #[test]
     fn splits_cover_the_depth_once_and_bound_their_scratch() {
@@ -179,7 +204,8 @@ mod tests {
         for _ in 0..2000 {
             let [batches, rows, columns, depth] =
                 [4, 13, 13, 22].map(|bits| 1 + (random.usize(..1 << bits) >> random.u32(..bits)));
-            let problem = Problem { batches, rows, columns, depth, dtype: DType::F32, is_fused: false };
+            let problem =
+                Problem { batches, rows, columns, depth, dtype: DType::F32, widths: [4, 1, 2], is_fused: false };
             for Schedule { tiling, splits, steps } in
                 [choose(problem, &target)].into_iter().chain(alternatives(problem, &target))
             {
