@@ -50,14 +50,18 @@ const fn candidate([m, n, k, threads]: [usize; 4], resident: usize, first: Cost,
 }
 
 const FOR_FRAGMENTS: &[Candidate] = &[
-    candidate([128, 256, 32, 256], 1, [920, 3600], [0, 0]),
+    candidate([128, 256, 32, 512], 1, [900, 4100], [0, 0]),
     candidate([128, 128, 64, 256], 1, [1020, 2400], [0, 0]),
     candidate([128, 128, 32, 128], 2, [690, 3200], [310, 400]),
+    candidate([128, 64, 64, 256], 1, [780, 1040], [0, 0]),
+    candidate([64, 128, 64, 256], 1, [780, 1090], [0, 0]),
+    candidate([64, 64, 128, 256], 1, [900, 1130], [0, 0]),
     candidate([64, 64, 64, 128], 2, [660, 1100], [160, 50]),
     candidate([64, 64, 32, 128], 3, [520, 500], [90, 270]),
     candidate([32, 128, 32, 128], 3, [540, 500], [120, 350]),
     candidate([16, 128, 32, 128], 3, [540, 500], [60, 70]),
     candidate([32, 32, 128, 128], 2, [760, 580], [60, 20]),
+    candidate([32, 32, 64, 128], 3, [570, 210], [30, 190]),
     candidate([32, 32, 32, 64], 6, [530, 50], [10, 140]),
     candidate([16, 16, 32, 32], 12, [480, 80], [10, 30]),
 ];
@@ -66,7 +70,7 @@ const FOR_REGISTERS: &[Candidate] = &[
     candidate([32, 32, 16, 64], 10, [440, 250], [100, 50]),
     candidate([128, 64, 16, 128], 3, [1090, 4500], [580, 50]),
     candidate([32, 128, 16, 128], 4, [720, 1130], [360, 10]),
-    candidate([32, 32, 32, 128], 5, [560, 180], [280, 60]),
+    candidate([16, 32, 32, 128], 6, [500, 150], [200, 210]),
     candidate([8, 128, 16, 128], 5, [530, 30], [150, 50]),
 ];
 /// These fit in WebGPU's 16 KiB of workgroup memory, and are quick to compile.
@@ -111,7 +115,7 @@ pub(super) fn alternatives(problem: Problem, target: &Target) -> Vec<Schedule> {
 fn candidates(problem: Problem, target: &Target) -> &'static [Candidate] {
     match problem.dtype {
         dtype if target.processors <= 2 || dtype.wide().size() > 4 => SMALLEST,
-        _ if target.workgroup_bytes < 48 << 10 => PORTABLE,
+        _ if target.workgroup_bytes < 48 << 10 || target.max_workgroup_size < 512 => PORTABLE,
         DType::F16 if target.fragments.is_some() => FOR_FRAGMENTS,
         _ => FOR_REGISTERS,
     }
