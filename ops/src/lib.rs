@@ -15,6 +15,7 @@ mod conv;
 mod copy;
 mod elementwise;
 mod fft;
+mod form;
 pub mod graph;
 mod index;
 mod matmul;

@@ -1,7 +1,7 @@
 //! For operators whose planning takes longer than a small launch.
 
 use std::hash::Hash;
-use tilewright_runtime::{Literal, Result, Tensor, capture::memoized};
+use tilewright_runtime::{Result, Tensor, capture::memoized};
 
 /// [`memoized`] for work with one result.
 pub(crate) fn once_per_layout<const N: usize>(
@@ -23,9 +23,4 @@ pub(crate) fn once_per_layout_with_bias(
         Some(bias) => once_per_layout(key, [left, right, bias], |[left, right, bias]| work([left, right], Some(bias))),
         None => once_per_layout(key, [left, right], |factors| work(factors, None)),
     }
-}
-
-/// A number as part of a key.
-pub(crate) fn number_key(number: Literal) -> impl Hash {
-    (std::mem::discriminant(&number), number.to_i64(), number.to_f64().to_bits(), number.imaginary().to_bits())
 }

@@ -25,7 +25,7 @@ mod memo;
 mod replay;
 
 pub(crate) use memo::PlanCache;
-pub use memo::memoized;
+pub use memo::{memoized, replay_recurring};
 pub use replay::Replay;
 
 use crate::{Error, ErrorKind, Result, Tensor, device::Program, export};

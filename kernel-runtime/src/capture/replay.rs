@@ -8,20 +8,22 @@ use crate::{
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 /// Launches that make new output tensors from input tensors of fixed layouts.
 ///
 /// Every other storage is taken from the pool at its first use, and goes back after its last.
 pub struct Replay {
     device: Device,
-    pub(super) plan: Plan,
+    plan: Plan,
 }
 
 /// A replay without its device, so that the device can own it.
 pub(super) struct Plan {
     /// Each input's layout, and the bytes that its storage must have.
     inputs: Vec<(TensorSpec, usize)>,
+    /// The inputs that a launch writes.
+    written: BTreeSet<usize>,
     /// The bytes of each further storage. Slots count the inputs, and then these.
     temporaries: Vec<usize>,
     steps: Vec<Step>,
@@ -46,27 +48,10 @@ type Temporaries = SmallVec<[Option<Arc<Storage>>; 8]>;
 impl Replay {
     /// Every tensor must be a placeholder. The inputs have a storage each, which no launch may write.
     pub fn new(device: &Device, inputs: &[Tensor], launches: Vec<Launch>, outputs: &[Tensor]) -> Result<Self> {
-        let mut slots: FxHashMap<u64, usize> = inputs.iter().map(Tensor::storage_id).zip(0..).collect();
-        let used = || launches.iter().flat_map(Launch::tensors);
-        let is_ours = |tensor: &Tensor| tensor.storage().is_placeholder() && tensor.device() == device;
-        if !used().map(|(tensor, _)| tensor).chain(inputs).chain(outputs).all(is_ours) {
-            return Err(Error::invalid("launches", "use a tensor that is not a placeholder of this device"));
+        let plan = Plan::new(device, inputs, launches, outputs)?;
+        if !plan.written.is_empty() {
+            return Err(shared_or_written());
         }
-        if slots.len() < inputs.len()
-            || used().any(|(tensor, writes)| writes && slots.contains_key(&tensor.storage_id()))
-        {
-            return Err(Error::invalid("inputs", "must each have a storage of their own, which no launch writes"));
-        }
-        let inputs = inputs.iter().map(|input| (input.spec(), input.storage().bytes())).collect();
-        let mut plan = Plan { inputs, temporaries: vec![], steps: vec![], outputs: vec![] };
-        for Launch { program, buffers, starts, parameters, workgroups } in launches {
-            let slot = |buffer: Option<(Tensor, bool)>| buffer.map(|(tensor, _)| plan.slot(&mut slots, &tensor));
-            let slots = buffers.into_iter().map(slot).collect();
-            let temporaries = plan.temporaries.len();
-            plan.steps.push(Step { program, slots, starts, parameters, workgroups, temporaries, released: vec![] });
-        }
-        plan.outputs = outputs.iter().map(|output| (plan.slot(&mut slots, output), output.spec())).collect();
-        plan.plan_releases();
         Ok(Self { device: device.clone(), plan })
     }
 
@@ -84,6 +69,31 @@ impl Replay {
 }
 
 impl Plan {
+    pub fn new(device: &Device, inputs: &[Tensor], launches: Vec<Launch>, outputs: &[Tensor]) -> Result<Self> {
+        let mut slots: FxHashMap<u64, usize> = inputs.iter().map(Tensor::storage_id).zip(0..).collect();
+        let used = || launches.iter().flat_map(Launch::tensors);
+        let is_ours = |tensor: &Tensor| tensor.storage().is_placeholder() && tensor.device() == device;
+        if !used().map(|(tensor, _)| tensor).chain(inputs).chain(outputs).all(is_ours) {
+            return Err(Error::invalid("launches", "use a tensor that is not a placeholder of this device"));
+        }
+        if slots.len() < inputs.len() {
+            return Err(shared_or_written());
+        }
+        let written = used().filter(|&(_, writes)| writes).filter_map(|(tensor, _)| slots.get(&tensor.storage_id()));
+        let written = written.copied().collect();
+        let inputs = inputs.iter().map(|input| (input.spec(), input.storage().bytes())).collect();
+        let mut plan = Plan { inputs, written, temporaries: vec![], steps: vec![], outputs: vec![] };
+        for Launch { program, buffers, starts, parameters, workgroups } in launches {
+            let slot = |buffer: Option<(Tensor, bool)>| buffer.map(|(tensor, _)| plan.slot(&mut slots, &tensor));
+            let slots = buffers.into_iter().map(slot).collect();
+            let temporaries = plan.temporaries.len();
+            plan.steps.push(Step { program, slots, starts, parameters, workgroups, temporaries, released: vec![] });
+        }
+        plan.outputs = outputs.iter().map(|output| (plan.slot(&mut slots, output), output.spec())).collect();
+        plan.plan_releases();
+        Ok(plan)
+    }
+
     fn slot(&mut self, slots: &mut FxHashMap<u64, usize>, tensor: &Tensor) -> usize {
         *slots.entry(tensor.storage_id()).or_insert_with(|| {
             self.temporaries.push(tensor.storage().bytes());
@@ -144,12 +154,15 @@ impl Plan {
         Ok(self.outputs.iter().map(output).collect())
     }
 
-    /// The kernels check no bounds that these layouts made needless.
+    /// The kernels check no bounds that these layouts made needless, and take a written input to overlap no other.
     pub fn fits(&self, device: &Device, inputs: &[&Tensor]) -> bool {
         let fits = |(input, (layout, bytes)): (&&Tensor, &(TensorSpec, usize))| {
             input.layout() == layout && input.storage().bytes() >= *bytes && input.device() == device
         };
-        inputs.len() == self.inputs.len() && inputs.iter().zip(&self.inputs).all(fits)
+        let is_alone = |&at: &usize| inputs.iter().filter(|other| other.shares_storage(inputs[at])).count() == 1;
+        inputs.len() == self.inputs.len()
+            && inputs.iter().zip(&self.inputs).all(fits)
+            && self.written.iter().all(is_alone)
     }
 
     fn allocate(&self, device: &Device, temporaries: &mut Temporaries, count: usize) -> Result<()> {
@@ -165,4 +178,8 @@ fn storage<'a>(inputs: &[&'a Tensor], temporaries: &'a Temporaries, slot: usize)
         None => inputs[slot].storage(),
         Some(temporary) => temporaries[temporary].as_ref().expect("a storage is released after its last use"),
     }
+}
+
+fn shared_or_written() -> Error {
+    Error::invalid("inputs", "must each have a storage of their own, which no launch writes")
 }

@@ -1,14 +1,10 @@
 //! Plans a graph for the layouts that it is given, and replays the plans.
 
-use super::{
-    Graph, Variable,
+use super::{Graph, Variable, fuse::fuse, record::Step, trace::Trace, values::Values};
+use crate::{
+    Value,
     form::{Form, tensors_in},
-    fuse::fuse,
-    record::Step,
-    trace::Trace,
-    values::Values,
 };
-use crate::Value;
 use smallvec::SmallVec;
 use std::sync::{Arc, PoisonError, RwLock};
 use tilewright_runtime::{Device, Result, Tensor, capture::Replay};

@@ -1,11 +1,10 @@
 //! One elementwise operator over many tensors, several to a launch.
 
 use super::{
-    form::Exact,
     fuse::Pattern,
     record::{self, Step},
 };
-use crate::{Operator, Value};
+use crate::{Operator, Value, form::Exact};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::rc::Rc;

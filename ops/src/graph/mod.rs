@@ -23,7 +23,6 @@ mod compiled;
 #[allow(dead_code)]
 mod composite;
 mod each;
-mod form;
 mod fuse;
 mod node;
 pub(crate) mod record;

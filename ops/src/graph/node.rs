@@ -1,7 +1,7 @@
 //! One call in a graph, and which overload it means.
 
-use super::{Origin, Variable, composite, form::tensors_in};
-use crate::{Layout, MemoryFormat, Operator, Parameter, Value};
+use super::{Origin, Variable, composite};
+use crate::{Layout, MemoryFormat, Operator, Parameter, Value, form::tensors_in};
 use std::{
     borrow::Cow,
     sync::{Arc, LazyLock},

@@ -2,12 +2,14 @@
 
 use super::{
     Node, Variable,
-    form::{Form, tensors_in},
     fuse::Buffer,
     record::{self, Step},
     values::Values,
 };
-use crate::Value;
+use crate::{
+    Value,
+    form::{Form, tensors_in},
+};
 use rustc_hash::FxHashSet;
 use std::{collections::BTreeMap, rc::Rc};
 use tilewright_runtime::{Device, Result, Tensor, capture::Capture};

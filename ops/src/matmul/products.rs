@@ -7,7 +7,8 @@ use crate::{
         product::{Epilogue, Matrix, multiply},
         split::{Cut, in_parts, is_large},
     },
-    memo::{number_key, once_per_layout},
+    form::Exact,
+    memo::once_per_layout,
 };
 use tilewright_runtime::{DType, Error, Literal, Result, Tensor};
 
@@ -88,7 +89,7 @@ fn product_plus(
     beta: Literal,
     alpha: Literal,
 ) -> Result<Tensor> {
-    let key = ("product_plus", rank, number_key(beta), number_key(alpha));
+    let key = ("product_plus", rank, Exact(beta), Exact(alpha));
     once_per_layout(key, [input, left.1, right.1], |[input, a, b]| {
         plan_product_plus(rank, input, (left.0, a), (right.0, b), beta, alpha)
     })

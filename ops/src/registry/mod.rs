@@ -6,6 +6,7 @@ mod table;
 mod arguments;
 mod decode;
 mod operator;
+mod recurring;
 #[cfg(test)]
 mod tests;
 mod value;

@@ -1,6 +1,6 @@
 //! An entry of the registry.
 
-use super::{Arguments, Value, stem};
+use super::{Arguments, Value, recurring::Call, stem};
 use tilewright_runtime::{Device, Result};
 
 /// An operator: its description, and a way to run it.
@@ -63,9 +63,16 @@ impl Operator {
     /// Any argument may be given by position or by keyword. The keywords `device`, `pin_memory` and `non_blocking` are
     /// ignored. Several results come back as a [`Value::List`].
     pub fn call(&self, device: &Device, args: &[Value], kwargs: &[(&str, Value)]) -> Result<Value> {
-        Arguments::bind(self.parameters, device, args, kwargs)
-            .and_then(|arguments| (self.run)(&arguments))
+        // A view is quicker to make than to look up, and may reach past its input's own elements.
+        let is_view = self.module.starts_with(concat!(env!("CARGO_CRATE_NAME"), "::view"));
+        let replayed = if is_view { None } else { Call { operator: self, args, kwargs }.replay(device) };
+        replayed
+            .unwrap_or_else(|| self.run_plainly(device, args, kwargs))
             .map_err(|error| error.in_operator(self.name()))
+    }
+
+    pub(super) fn run_plainly(&self, device: &Device, args: &[Value], kwargs: &[(&str, Value)]) -> Result<Value> {
+        (self.run)(&Arguments::bind(self.parameters, device, args, kwargs)?)
     }
 
     /// Every text that finds this operator.

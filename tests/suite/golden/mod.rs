@@ -83,7 +83,7 @@ fn check_cases(placement: Placement, wanted: fn(usize, &Case) -> bool) -> Checke
         for (position, case) in family.cases()?.iter().enumerate().filter(|(_, case)| choice.has_case(case)) {
             chosen += 1;
             if wanted(position, case)
-                && let Err(error) = (Run { device, arrays, case, placement }).check()
+                && let Err(error) = (Run { device, arrays, case, placement }).check_twice()
             {
                 let inputs: Vec<_> =
                     case.tensors.iter().take(4).map(|t| (case.storages[t.storage].dtype.0, &t.sizes)).collect();

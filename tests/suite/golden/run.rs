@@ -20,6 +20,12 @@ pub struct Run<'a> {
 }
 
 impl Run<'_> {
+    /// A call that comes again is captured and replayed.
+    pub fn check_twice(&self) -> Checked {
+        self.check()?;
+        self.check().map_err(|error| format!("when replayed: {error}").into())
+    }
+
     pub fn check(&self) -> Checked {
         let Self { device, case, .. } = *self;
         let inputs = Inputs::new(device, case, self.arrays, self.placement)?;

@@ -37,7 +37,7 @@ fn a_split_case_is_right_or_names_the_limit() -> Checked {
             let device = devices.iter().rfind(|device| 2 * device.target().max_binding_bytes <= largest_tensor(case));
             let (Some(device), Outcome::Returns { .. }) = (device, &case.outcome) else { continue };
             let operator = ops::find(&case.op)?;
-            match (Run { device, arrays, case, placement: Placement::AS_GIVEN }).check() {
+            match (Run { device, arrays, case, placement: Placement::AS_GIVEN }).check_twice() {
                 Ok(()) => _ = split.insert(operator.name()),
                 Err(error) if error.to_string().contains("past the binding limit") && !always_splits(operator) => {}
                 Err(error) => failures.push(format!("cases/{}.py:{}: {}: {error}", family.name, case.line, case.op)),

@@ -8,7 +8,7 @@ use crate::{
         product::{Epilogue, Matrix},
         reduce::{Axes, Fold, Reduction},
     },
-    graph::form::Exact,
+    form::Exact,
     shape::Dims,
 };
 use smallvec::SmallVec;

@@ -6,7 +6,7 @@ use tilewright_runtime::{Literal, Tensor, TensorSpec};
 
 /// A number that equals only one of the same kind and bits.
 #[derive(Clone, Copy)]
-pub(super) struct Exact(pub Literal);
+pub(crate) struct Exact(pub Literal);
 
 impl Exact {
     fn key(self) -> impl Hash + Eq {
@@ -28,7 +28,7 @@ impl Hash for Exact {
     }
 }
 
-pub(super) enum Form {
+pub(crate) enum Form {
     None,
     Tensor(TensorSpec),
     Number(Exact),
@@ -76,7 +76,7 @@ impl Form {
 }
 
 /// Every tensor in a value, in order.
-pub(super) fn tensors_in(value: &mut Value) -> Vec<&mut Tensor> {
+pub(crate) fn tensors_in(value: &mut Value) -> Vec<&mut Tensor> {
     match value {
         Value::Tensor(tensor) => vec![tensor],
         Value::List(items) => items.iter_mut().flat_map(tensors_in).collect(),

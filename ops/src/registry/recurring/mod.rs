@@ -1,0 +1,77 @@
+//! Replays a call that comes again with other tensors of the same layouts, so that it is not decoded and planned again.
+
+#[cfg(test)]
+mod tests;
+
+use super::{Operator, Value};
+use crate::form::{Exact, Form, tensors_in};
+use smallvec::SmallVec;
+use std::hash::{Hash, Hasher};
+use tilewright_runtime::{Device, Result, Tensor, capture::replay_recurring};
+
+/// Its hash leaves out the tensors' layouts, which the runtime adds.
+pub(super) struct Call<'a> {
+    pub operator: &'a Operator,
+    pub args: &'a [Value],
+    pub kwargs: &'a [(&'a str, Value)],
+}
+
+impl Call<'_> {
+    /// None if there is no plan for this call, and nothing has run.
+    pub fn replay(&self, device: &Device) -> Option<Result<Value>> {
+        let mut tensors = SmallVec::new();
+        let keywords = self.kwargs.iter().map(|(_, value)| value);
+        self.args.iter().chain(keywords).try_for_each(|value| gather(value, &mut tensors))?;
+        let replayed = replay_recurring(device, self, &tensors, |placeholders| self.run_on(device, placeholders))?;
+        Some(replayed.map(|(outputs, form)| form.filled(&mut outputs.into_iter())))
+    }
+
+    fn run_on(&self, device: &Device, tensors: &[&Tensor]) -> Option<(Vec<Tensor>, Form)> {
+        let (mut args, mut kwargs) = (self.args.to_vec(), self.kwargs.to_vec());
+        let values = args.iter_mut().chain(kwargs.iter_mut().map(|(_, value)| value));
+        values.flat_map(tensors_in).zip(tensors).for_each(|(own, &other)| *own = other.clone());
+        let mut result = self.operator.run_plainly(device, &args, &kwargs).ok()?;
+        let form = Form::of(&result)?;
+        Some((tensors_in(&mut result).into_iter().map(|tensor| tensor.clone()).collect(), form))
+    }
+}
+
+impl Hash for Call<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.operator.name().hash(state);
+        hash_all(self.args, state);
+        for (keyword, value) in self.kwargs {
+            keyword.hash(state);
+            hash_value(value, state);
+        }
+    }
+}
+
+fn hash_all(values: &[Value], state: &mut impl Hasher) {
+    values.len().hash(state);
+    values.iter().for_each(|value| hash_value(value, state));
+}
+
+fn hash_value(value: &Value, state: &mut impl Hasher) {
+    std::mem::discriminant(value).hash(state);
+    match value {
+        Value::None | Value::Tensor(_) | Value::Sparse(_) => {}
+        Value::Number(number) => Exact(*number).hash(state),
+        Value::Str(text) => text.hash(state),
+        Value::DType(dtype) => dtype.hash(state),
+        Value::Layout(layout) => layout.hash(state),
+        Value::MemoryFormat(format) => format.hash(state),
+        Value::List(items) => hash_all(items, state),
+    }
+}
+
+/// None for a sparse tensor, which no plan takes.
+fn gather<'a>(value: &'a Value, tensors: &mut SmallVec<[&'a Tensor; 8]>) -> Option<()> {
+    match value {
+        Value::Tensor(tensor) => tensors.push(tensor),
+        Value::List(items) => items.iter().try_for_each(|item| gather(item, tensors))?,
+        Value::Sparse(_) => return None,
+        _ => {}
+    }
+    Some(())
+}
