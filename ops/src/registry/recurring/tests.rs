@@ -1,4 +1,5 @@
 //! When a call is replayed, on an operator that counts how often it is planned.
+#![allow(dead_code, reason = "the table also writes a typed function, and these tests call by name")]
 
 use crate::{Value, registry::Registry};
 use std::cell::Cell;
