@@ -20,7 +20,7 @@ def run(program: str, arguments: list[str]) -> list[dict[str, Any]]:
         done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, encoding="utf-8", check=False)
     rows = [json.loads(line) for line in done.stdout.splitlines()]
     if done.returncode:
-        failures = [f"{row['name']}: {row['error']}" for row in rows if "error" in row]
+        failures = [f"line {row['line']}: {row['error']}" for row in rows if "error" in row]
         sys.exit("\n".join([*failures, f"{program} failed"]))
     return rows
 
@@ -35,7 +35,7 @@ def main() -> None:
     print(f"{'untuned µs':>11}{'tuned µs':>11}{'share':>7}")
     for before, after in zip(estimated, tuned, strict=True):
         shares.append(after["us"] / before["us"])
-        print(f"{before['us']:11.1f}{after['us']:11.1f}{shares[-1]:7.2f}  {before['op']} {before['name']}")
+        print(f"{before['us']:11.1f}{after['us']:11.1f}{shares[-1]:7.2f}  {before['op']} {before['args']}")
     print(f"{len(shares)} cases: geomean {geometric_mean(shares):.2f}, worst {min(shares):.2f}")
 
 
