@@ -17,6 +17,8 @@ from torch import Tensor, nn
 #: What is run, with its dtype. `autocast` keeps f32 weights, and multiplies in f16.
 WORK = ["train-float32", "train-float16", "train-autocast", "infer-float16"]
 SIDES = ["pytorch", "eager", "compiled"]
+#: A GPU falls to its idle clocks while kernels compile. The first round of training is enough to bring it back.
+INFERENCE_WARM_UP_SECONDS = 1.0
 
 
 def normed_convolution(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Module:
@@ -89,7 +91,10 @@ def measure(options: argparse.Namespace, work: str, side: str) -> dict[str, floa
     if device != "cpu":
         module.empty_cache()
         module.reset_peak_memory_stats()
+    warm = time.perf_counter() + INFERENCE_WARM_UP_SECONDS
     for _ in range(options.round - 1):
+        step()
+    while work.startswith("infer") and time.perf_counter() < warm:
         step()
     found["held early"], rounds, queueing, before = mebibytes("memory_reserved"), [], [], launches()
     for _ in range(options.steps // options.round - 1):

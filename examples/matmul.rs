@@ -3,7 +3,7 @@
 //! Given a size, as in `cargo run --release --example matmul 4096`, it multiplies square matrices and times itself.
 
 use std::time::Instant;
-use tilewright::{Result, prelude::*};
+use tilewright::{Result, prelude::*, profile};
 
 /// `out = relu(a · b + bias)`, with a workgroup for each tile of `out`.
 #[kernel]
@@ -70,6 +70,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let Some(size) = std::env::args().nth(1) else { return Ok(checked_product(&device, [70, 136, 100]).map(drop)?) };
     let size: u16 = size.parse().map_err(|error| format!("`{size}` is not a size: {error}"))?;
     let launch = checked_product(&device, [size.into(); 3])?;
+    profile::warm_up(&device, &launch)?;
     let mut runs = (0..5).map(|_| microseconds(&device, &launch)).collect::<Result<Vec<_>>>()?;
     runs.sort_by(f64::total_cmp);
     println!("{:.1} µs, {:.1} TFLOP/s (median of 5 runs)", runs[2], 2e-6 * f64::from(size).powi(3) / runs[2]);

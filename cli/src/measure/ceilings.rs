@@ -1,7 +1,6 @@
 //! The most that tilewright gets out of a device, since no graphics API tells its rated speed.
 
-use super::timed;
-use crate::timing;
+use crate::timing::{time_calls, timed};
 use std::collections::HashMap;
 use tilewright::{DType, Device, Result, Tensor, ops};
 
@@ -54,8 +53,8 @@ fn rate_at_size<F: Fn() -> Result<Tensor>>(
     let mut rate = 0.0;
     for size in sizes {
         let (amount, call) = probe(size)?;
-        let round = |calls| Ok(timed(device, || (0..calls).try_for_each(|_| call().map(drop)))?.1);
-        let seconds = timing::seconds_per_call(round(1)?, round)?;
+        let first = timed(device, &call)?.1;
+        let seconds = time_calls(device, first, || call().map(drop))?;
         rate = amount / seconds;
         if seconds >= LONG_ENOUGH_SECONDS {
             break;

@@ -7,8 +7,9 @@ pub use ceilings::Ceilings;
 pub use launches::Launch;
 
 use crate::case::Case;
+use crate::inputs;
+use crate::timing::{time_calls, timed};
 use crate::work::Work;
-use crate::{inputs, timing};
 use std::time::Instant;
 use tilewright::ops::{self, Value, graph::Graph};
 use tilewright::{Device, Error, ErrorKind, Result, tune};
@@ -89,20 +90,10 @@ fn measure_calls(
     // A view moves no data, however large its tensors are.
     let work = if launches == 0 { Work::default() } else { Work::of(op, case, &result) };
     drop(result);
-    let round = |calls| timed(device, || (0..calls).try_for_each(|_| call().map(drop))).map(|((), seconds)| seconds);
-    let seconds = timing::seconds_per_call(first, round)?;
+    let seconds = time_calls(device, first, || call().map(drop))?;
     let products = case.tensors().first().filter(|_| work.is_product).map(|factor| (work.flops, factor.dtype()));
     let profile = ceilings.map(|ceilings| launches::profile(device, ceilings, products, || call().map(drop)));
     Ok((Measurement { seconds, work, fusion: None, profile: profile.transpose()? }, launches))
-}
-
-/// Waits even after an error, so that a queued fault is not blamed on the next case.
-fn timed<T>(device: &Device, work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
-    let start = Instant::now();
-    let (result, waited) = (work(), device.synchronize());
-    let seconds = start.elapsed().as_secs_f64();
-    let result = result?;
-    waited.map(|()| (result, seconds))
 }
 
 /// A benchmark's metrics are computed from the result that it declares, so that must be the real one.

@@ -1,6 +1,7 @@
 //! Devices: where tensors live and kernels run.
 
 mod adapter;
+mod clocks;
 mod cpu;
 mod dump;
 mod faults;
@@ -50,6 +51,8 @@ struct Shared {
     /// One that a wait of the tuner's or the profiler's came upon.
     postponed_fault: Mutex<Option<Error>>,
     tuner: Tuner,
+    /// When the last warm-up ended.
+    warmed_at: Mutex<Option<Instant>>,
     launches: AtomicU64,
     pool: Mutex<Pool<storage::Buffer>>,
     shared_buffers: interop::SharedBuffers,
@@ -122,6 +125,7 @@ impl Device {
             fault_messages: Default::default(),
             postponed_fault: Default::default(),
             tuner: Default::default(),
+            warmed_at: Default::default(),
             launches: Default::default(),
             pool: Mutex::new(Pool::new(pool::LEAST_SPARE, Instant::now())),
             shared_buffers: Default::default(),

@@ -15,7 +15,7 @@
 //! # Ok::<(), tilewright_runtime::Error>(())
 //! ```
 
-use crate::{Result, device::Program, tile::Tiling};
+use crate::{Device, Result, device::Program, tile::Tiling};
 use std::{
     cell::{Cell, RefCell},
     time::Duration,
@@ -52,6 +52,14 @@ pub fn launches(work: impl FnOnce() -> Result<()>) -> Result<Vec<Timing>> {
     let outer = Outer { was_on: IS_ON.replace(true), count: TIMINGS.with_borrow(Vec::len) };
     work()?;
     Ok(TIMINGS.with_borrow(|timings| timings[outer.count..].to_vec()))
+}
+
+/// Repeats `work` for half a second, since a GPU that has been idle runs several times slower at first.
+///
+/// Call it just before a measurement, once the kernels are compiled. It does nothing within a second of the last warm-up, or on
+/// a device that runs on the CPU.
+pub fn warm_up(device: &Device, work: impl FnMut() -> Result<()>) -> Result<()> {
+    device.warm_up(work)
 }
 
 /// The state before a profile, which comes back however the profile ends.

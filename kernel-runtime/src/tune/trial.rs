@@ -91,6 +91,7 @@ impl Trial<'_> {
 
     /// The best round of each. They take turns, so that a change of clock speed meets them alike.
     fn race(&self, contenders: &[usize]) -> Result<Vec<f64>> {
+        self.device.warm_up(|| self.call(0))?;
         let mut entries = Vec::new();
         for &at in contenders {
             // The first call makes the plan.
@@ -111,10 +112,12 @@ impl Trial<'_> {
     fn round(&self, at: usize, calls: u32) -> Result<Duration> {
         self.wait()?;
         let start = Instant::now();
-        for _ in 0..calls {
-            memoized(("tuning", self.problem, &self.names[at]), self.inputs, |inputs| (self.work)(at, inputs))?;
-        }
+        (0..calls).try_for_each(|_| self.call(at))?;
         self.wait()?;
         Ok(start.elapsed())
+    }
+
+    fn call(&self, at: usize) -> Result<()> {
+        memoized(("tuning", self.problem, &self.names[at]), self.inputs, |inputs| (self.work)(at, inputs)).map(drop)
     }
 }

@@ -53,6 +53,10 @@ impl Gpu {
         (&self.context.device, &self.context.queue)
     }
 
+    pub fn is_software(&self) -> bool {
+        self.context.is_software
+    }
+
     /// Why wgpu would not bind this buffer, which is the only way to learn that it is destroyed or of another device.
     pub fn try_binding(&self, buffer: &wgpu::Buffer) -> Result<(), String> {
         let (device, signature) = (&self.context.device, pipelines::Signature { buffers: 1, written: 1 });
