@@ -12,7 +12,7 @@ mod target;
 mod types;
 pub mod wgsl;
 
-pub use builder::{Arms, Builder, Facts, Hole, HostValue};
+pub use builder::{Arms, Builder, Facts, Hole, HostValue, Point};
 pub use ir::*;
 pub use message::Message;
 pub use target::{Fragments, Subgroups, Target};

@@ -23,7 +23,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let mut impls = TokenStream::new();
     match &mut item {
         Item::Fn(item) => body::rewrite(Function::Free, &mut item.sig, Some(&mut item.block), &top, &mut errors),
-        Item::Impl(item) => rewrite_impl(item, &mut errors),
+        Item::Impl(item) => impls = rewrite_impl(item, &mut errors),
         Item::Trait(item) => rewrite_trait(item, &mut errors),
         Item::Struct(item) => impls = rewrite_struct(item, &mut errors),
         Item::Type(item) => top.within(&mut item.generics, &mut errors).rewrite(&mut item.ty, &mut errors),
@@ -38,18 +38,24 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     quote!(#errors #lints #item #impls)
 }
 
-fn rewrite_impl(item: &mut ItemImpl, errors: &mut Errors) {
+fn rewrite_impl(item: &mut ItemImpl, errors: &mut Errors) -> TokenStream {
     let scalars = Scalars::default().within(&mut item.generics, errors);
     scalars.rewrite(&mut item.self_ty, errors);
+    let is_drop =
+        item.trait_.as_ref().and_then(|(_, path, _)| path.segments.last()).is_some_and(|last| last.ident == "Drop");
+    let kind = if is_drop { Function::Drop } else { Function::Method };
     for member in &mut item.items {
         match member {
             ImplItem::Fn(method) => {
-                body::rewrite(Function::Method, &mut method.sig, Some(&mut method.block), &scalars, errors);
+                body::rewrite(kind, &mut method.sig, Some(&mut method.block), &scalars, errors);
             }
             ImplItem::Type(alias) => scalars.rewrite(&mut alias.ty, errors),
             _ => {}
         }
     }
+    let (support, ty, (parameters, _, bounds)) =
+        (support(Span::call_site()), &item.self_ty, item.generics.split_for_impl());
+    if is_drop { quote!(impl #parameters #support::DropsOnGpu for #ty #bounds {}) } else { quote!() }
 }
 
 fn rewrite_trait(item: &mut ItemTrait, errors: &mut Errors) {
@@ -67,7 +73,7 @@ fn rewrite_struct(item: &mut ItemStruct, errors: &mut Errors) -> TokenStream {
     for field in &mut item.fields {
         scalars.rewrite(&mut field.ty, errors);
     }
-    let (support, name, members) = (support(Span::call_site()), &item.ident, item.fields.members());
+    let (support, name, members) = (support(Span::call_site()), &item.ident, Vec::from_iter(item.fields.members()));
     let (parameters, arguments, bounds) = item.generics.split_for_impl();
     quote! {
         impl #parameters #support::Value for #name #arguments #bounds {
@@ -76,6 +82,13 @@ fn rewrite_struct(item: &mut ItemStruct, errors: &mut Errors) -> TokenStream {
                 #[allow(unused_imports)]
                 use #support::methods::*;
                 #(#support::Probe(&mut self.#members).visit_field(visit);)*
+            }
+
+            #[allow(unused_variables)]
+            fn watch(&self, watch: &mut #support::Watch) {
+                #[allow(unused_imports)]
+                use #support::methods::*;
+                #(watch.include(#support::Probe(&self.#members).referent().watched());)*
             }
         }
 

@@ -85,6 +85,18 @@ impl Scalars {
         })
     }
 
+    /// Whether a type is sure to hold nothing that could be changed.
+    pub fn is_inert(&self, ty: &Type) -> bool {
+        match ty {
+            Type::Array(TypeArray { elem, .. }) | Type::Slice(TypeSlice { elem, .. }) => self.is_inert(elem),
+            Type::Reference(TypeReference { mutability: None, elem, .. }) => self.is_inert(elem),
+            Type::Tuple(tuple) => tuple.elems.iter().all(|elem| self.is_inert(elem)),
+            _ => {
+                self.contains(ty) || last_segment(ty).is_some_and(|last| last.ident == "View" || last.ident == "Vector")
+            }
+        }
+    }
+
     /// Generic arguments stay as they are, since in `View<f32>` the scalar names an element type, not a value.
     pub fn rewrite(&self, ty: &mut Type, errors: &mut Errors) {
         if let Some(name) = missing_scalar(ty) {

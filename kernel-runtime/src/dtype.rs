@@ -73,6 +73,15 @@ impl DType {
         }
     }
 
+    /// The unsigned type of a signed integer's width, or else the type itself.
+    pub(crate) fn unsigned(self) -> Self {
+        match self {
+            Self::I32 => Self::U32,
+            Self::I64 => Self::U64,
+            other => other,
+        }
+    }
+
     /// The dtype that fills a register of this type.
     pub(crate) fn of_register(ty: Type) -> Self {
         match ty {

@@ -36,7 +36,7 @@ fn lagging<V: Copy>(now: &mut V, advance: impl Fn(&mut V)) -> V {
 
 #[kernel]
 fn mistaken(x: &View<f32>, out: &mut View<f32>, #[comptime] mistake: &'static str) {
-    let (i, mut a, mut b) = (global_id(), 1.0, 2.0);
+    let (i, mut a, b) = (global_id(), 1.0, 2.0);
     match mistake {
         "unroll" => {
             #[unroll] // <- unroll
@@ -54,25 +54,12 @@ fn mistaken(x: &View<f32>, out: &mut View<f32>, #[comptime] mistake: &'static st
         "assert" => out[0] = checked(6, x[0]),
         "panic" => out[0] = unfinished(false),
         "unbounded" => out[0] = lagging(&mut a, |a: &mut f32| *a += 1.0),
-        "swap" => {
-            use std::mem::swap;
-            swap(&mut a, &mut b); // <- swap
-        }
-        "slice" => {
-            let mut pair = [a, b];
-            let slice: &mut [f32] = &mut pair;
-            slice.reverse(); // <- slice
-        }
-        "option" => {
-            let mut maybe = Some(a);
-            maybe.take(); // <- option
-        }
         _ => {
             let escaped = comptime! { std::cell::Cell::new(a) };
             if i == 0 {
-                escaped.set(x[0]);
+                escaped.set(x[0]); // <- cell
             }
-            out[0] = escaped.get(); // <- escape
+            out[0] = escaped.get();
         }
     }
 }
@@ -94,10 +81,7 @@ fn each_names_its_line_and_its_cause() {
         ("assert", "assertion failed: a width of 6 is no multiple of 4"),
         ("panic", "not ready"),
         ("unbounded", "give its type parameter the bound `Value`"),
-        ("swap", "cannot move a GPU variable"),
-        ("slice", "`reverse` cannot move the GPU variables of a slice"),
-        ("option", "`take` cannot move the GPU variables"),
-        ("escape", "a value made inside a run-time branch or loop is used outside it"),
+        ("cell", "plain Rust could change `escaped` inside a run-time branch or loop"),
     ];
     for (mistake, cause) in cases {
         let error = assert_fails(mistaken::launch(one_workgroup(), &x, &out, mistake), ErrorKind::Kernel, cause);

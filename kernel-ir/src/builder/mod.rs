@@ -10,7 +10,7 @@ mod variables;
 
 pub use facts::Facts;
 pub use host::HostValue;
-pub use scopes::{Arms, Hole};
+pub use scopes::{Arms, Hole, Point};
 
 use crate::*;
 use rustc_hash::FxHashMap;
@@ -31,6 +31,7 @@ pub struct Builder {
     scopes: Vec<Scope>,
     open: Vec<ScopeId>,
     reachable: bool,
+    jumps: u32,
     parameters: Vec<(String, HostValue)>,
     error: Option<String>,
     /// The place that new statements are attributed to.
@@ -66,6 +67,7 @@ impl Builder {
             scopes: vec![Scope::root()],
             open: vec![ScopeId::ROOT],
             reachable: true,
+            jumps: 0,
             parameters: vec![("zero".into(), HostValue::Constant(0))],
             error: None,
             location,

@@ -18,6 +18,13 @@ impl ScopeId {
 #[derive(Clone, Copy, Debug)]
 pub struct Hole(ScopeId);
 
+/// A moment in the building of a kernel.
+#[derive(Clone, Copy, Debug)]
+pub struct Point {
+    scope: ScopeId,
+    jumps: u32,
+}
+
 /// An `if` whose arms are being built.
 pub struct Arms {
     condition: ValueId,
@@ -34,6 +41,8 @@ pub(super) struct Scope {
     broken: bool,
     /// A block that is left from its own last statement needs no jump.
     left_at_end: bool,
+    /// The number of the last jump that left it, or went on to its next round.
+    last_jump: u32,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,7 +68,16 @@ impl Scope {
     }
 
     fn new(parent: ScopeId, state: State) -> Self {
-        Self { parent, state, nodes: vec![], is_block: false, repeats: false, broken: false, left_at_end: false }
+        Self {
+            parent,
+            state,
+            nodes: vec![],
+            is_block: false,
+            repeats: false,
+            broken: false,
+            left_at_end: false,
+            last_jump: 0,
+        }
     }
 }
 
@@ -114,6 +132,27 @@ impl Builder {
     /// Whether the code here lies in no branch or loop, and after no jump out of a block that is still open.
     pub fn is_unconditional(&self) -> bool {
         self.open[1..].iter().all(|&id| self.scope(id).is_block && !self.scope(id).broken)
+    }
+
+    pub fn point(&self) -> Point {
+        Point { scope: self.current(), jumps: self.jumps }
+    }
+
+    /// Whether the scope of `point` has not ended.
+    pub fn is_still_open(&self, point: Point) -> bool {
+        self.still_holds(point.scope)
+    }
+
+    /// Whether the code here runs exactly once for each time that `point` does, unless a jump ends its scope.
+    pub fn runs_once_from(&self, point: Point) -> bool {
+        let Some(owner) = self.owner(point.scope, false) else { return false };
+        let mut inner = self.open.iter().rev().take_while(|&&id| id != owner);
+        inner.all(|&id| self.scope(id).is_block && !self.scope(id).broken)
+    }
+
+    /// Whether a jump since `point` has ended its scope.
+    pub fn has_jumped_past(&self, point: Point) -> bool {
+        self.owner(point.scope, false).is_none_or(|owner| self.scope(owner).last_jump > point.jumps)
     }
 
     /// False after a jump, until the construct that it leaves is closed.
@@ -292,6 +331,11 @@ impl Builder {
                 return;
             }
             scope.broken = true;
+        }
+        self.jumps += 1;
+        let target = if let Kind::Break(label) | Kind::Continue(label) = kind { label.0 } else { 0 };
+        for id in self.open.iter().filter(|id| id.0 >= target) {
+            self.scopes[id.0 as usize].last_jump = self.jumps;
         }
         self.statement(kind);
     }

@@ -1,9 +1,6 @@
 //! Calls of functions and methods.
-//!
-//! A GPU variable is a handle that must stay where it was declared, and be read when Rust would read it. Plain Rust
-//! that moves or keeps handles knows neither, so the standard library's ways of doing that are dealt with here.
 
-use super::{Rewriter, expressions::lifted, places::bare};
+use super::{Rewriter, expressions::lifted, loans::lent, places::bare};
 use crate::{
     paths::{is_capitalised, support},
     types::is_primitive,
@@ -14,12 +11,8 @@ use syn::{spanned::Spanned, visit::Visit, *};
 
 /// Functions that every dtype has through the `Scalar` trait. The others of `f32::` are looked up on its handle.
 const SCALAR_FUNCTIONS: &[&str] = &["dtype", "zero", "one", "lowest", "highest"];
-const MOVERS: &[&str] = &["swap", "replace", "take"];
 /// Methods of slices that the runtime's `ArrayMethods` replaces.
 const ARRAY_METHODS: &[&str] = &["reverse", "fill", "copy_from_slice", "to_vec"];
-/// Methods of slices and options that move what they hold.
-const MOVING_METHODS: &[&str] =
-    &["reverse", "fill", "copy_from_slice", "clone_from_slice", "swap_with_slice", "take", "replace", "insert"];
 
 fn is_one_of(name: &Ident, names: &[&str]) -> bool {
     names.iter().any(|known| name == known)
@@ -58,24 +51,21 @@ fn copies_receiver(call: &ExprMethodCall) -> bool {
     changes.found || call.method == "into_iter"
 }
 
-fn is_named_place(expression: &Expr) -> bool {
-    match bare(expression) {
-        Expr::Field(field) => is_named_place(&field.base),
-        other => matches!(other, Expr::Path(_)),
-    }
-}
-
 impl Rewriter<'_> {
     pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> TokenStream {
         let ExprMethodCall { receiver, method, turbofish, args, .. } = call;
         let receiver = if copies_receiver(call) { self.value(receiver) } else { self.receiver(receiver) };
         let (span, arguments) = (call.span(), self.values(args));
-        let mut value = lifted(quote_spanned!(span=> #receiver.#method #turbofish(#arguments)), method.span());
-        // The check names the receiver a second time, which is harmless only for a place.
-        if is_one_of(method, MOVING_METHODS) && is_named_place(&call.receiver) {
-            let (support, text) = (support(span), method.to_string());
-            value = quote_spanned!(span=> ({ #support::Probe(&#receiver).before_moving(#text); #value }));
+        let mut loans = vec![];
+        match bare(&call.receiver) {
+            Expr::Reference(_) | Expr::Struct(_) | Expr::Tuple(_) | Expr::Array(_) => {
+                self.lend_argument(&call.receiver, &mut loans)
+            }
+            place => self.lend(place, true, &mut loans),
         }
+        args.iter().for_each(|argument| self.lend_argument(argument, &mut loans));
+        let value = quote_spanned!(span=> #receiver.#method #turbofish(#arguments));
+        let value = lifted(lent(loans, value, &method.to_string()), method.span());
         if method == "clone" {
             return self.copied_from(&call.receiver, value);
         }
@@ -88,9 +78,12 @@ impl Rewriter<'_> {
 
     pub(super) fn call(&mut self, call: &ExprCall) -> TokenStream {
         let (span, support, arguments) = (call.span(), support(call.span()), self.values(&call.args));
+        let mut loans = vec![];
+        self.lend(&call.func, true, &mut loans);
+        call.args.iter().for_each(|argument| self.lend_argument(argument, &mut loans));
         let Expr::Path(function) = &*call.func else {
             let function = self.receiver(&call.func);
-            return lifted(quote_spanned!(span=> (#function)(#arguments)), span);
+            return lifted(lent(loans, quote_spanned!(span=> (#function)(#arguments)), "closure"), span);
         };
         let is_local = self.lookup(function).is_some();
         let names: Vec<_> = function.path.segments.iter().map(|segment| &segment.ident).collect();
@@ -98,11 +91,6 @@ impl Rewriter<'_> {
             [name] if !is_local && Some(name) == self.own_name.as_ref() => {
                 return self.reject(function, "GPU code cannot call itself: write a loop");
             }
-            [.., module, name] if module == "mem" && is_one_of(name, MOVERS) => {
-                let message = format!("`mem::{name}` cannot move a GPU variable: assign, as in `(a, b) = (b, a)`");
-                return self.reject(function, message);
-            }
-            [name] if !is_local && is_one_of(name, MOVERS) => quote_spanned!(span=> #support::unless_from_mem(#name)),
             [.., ty, _] if ty == "Vec" => {
                 let message = "the GPU has no `Vec`: use an array or a `Vector`, or build it in `comptime! { }`";
                 return self.reject(function, message);
@@ -114,11 +102,19 @@ impl Rewriter<'_> {
                 return quote_spanned!(span=> #support::Val::<#ty>::#name(#arguments));
             }
             // These give what they were given or nothing, and may leave its type open.
-            [.., name] if is_capitalised(name) || name == "default" || name == "refuse" => {
-                return quote_spanned!(span=> #function(#arguments));
+            [.., name] if name == "Some" || name == "refuse" => return quote_spanned!(span=> #function(#arguments)),
+            [.., name] if is_capitalised(name) || name == "default" => {
+                let is_new = is_capitalised(name);
+                let value = quote_spanned!(span=> #function(#arguments));
+                return if is_new {
+                    quote_spanned!(span=> #support::made(#value))
+                } else {
+                    quote_spanned!(span=> #support::noted(#value))
+                };
             }
             _ => function.to_token_stream(),
         };
-        lifted(quote_spanned!(span=> #callee(#arguments)), span)
+        let name = if is_local { "closure".into() } else { names[names.len() - 1].to_string() };
+        lifted(lent(loans, quote_spanned!(span=> #callee(#arguments)), &name), span)
     }
 }

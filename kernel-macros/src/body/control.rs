@@ -3,7 +3,7 @@
 //! The generated code runs once, while the kernel is built, and visits each arm in turn. A jump is recorded, and then
 //! skips the rest of its arm by leaving a labelled block: its region.
 
-use super::{JumpTarget, Rewriter, TargetKind, places::bare};
+use super::{Binding, JumpTarget, Rewriter, TargetKind, loans::lent, places::bare};
 use crate::paths::{hidden, support};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -117,17 +117,23 @@ impl<'b> Rewriter<'b> {
         let unroll = repeat.attrs.iter().any(|attribute| attribute.path().is_ident("unroll"));
         let (span, support) = (repeat.expr.span(), support(repeat.expr.span()));
         let (items, jumps, mut pattern) = (self.value(&repeat.expr), self.jumps, (*repeat.pat).clone());
-        let (JumpTarget { handle, breaks, continues, .. }, region, body) =
-            self.in_target(TargetKind::Loop, repeat.label.as_ref(), |this| {
-                let (bindings, body) = this.scoped(|this| (this.bind(&mut pattern), this.block(&repeat.body)));
+        let mut loans = vec![];
+        self.lend_argument(&repeat.expr, &mut loans);
+        let items = lent(loans, items, "for");
+        let binding = if matches!(bare(&repeat.expr), Expr::Range(_)) { Binding::Inert } else { Binding::Fixed };
+        let ((JumpTarget { handle, breaks, continues, .. }, region, body), checks) = self.repeated(true, |this| {
+            this.in_target(TargetKind::Loop, repeat.label.as_ref(), |this| {
+                let (bindings, body) =
+                    this.scoped(|this| (this.bind_as(&mut pattern, binding), this.block(&repeat.body)));
                 quote!(#bindings let (): () = #body;)
-            });
+            })
+        });
         let (rounds, item) = (self.fresh("rounds"), hidden("item"));
         let result = self.result(quote!(#handle.close_for()), jumps, span);
         quote_spanned! {span=> {
             let mut #rounds = #support::Sequence::rounds(#items, #unroll);
             let #handle = #support::Loop::new(#breaks, #continues);
-            while let Some(#item) = #handle.next(&mut #rounds) { #region: { let #pattern = #item; #body } }
+            while let Some(#item) = #handle.next(&mut #rounds) { #region: { let #pattern = #item; #body } #checks }
             #result
         }}
     }
@@ -135,13 +141,14 @@ impl<'b> Rewriter<'b> {
     /// `while` and `loop`.
     pub(super) fn open_loop(&mut self, label: &Option<Label>, condition: Option<&Expr>, body: &Block) -> TokenStream {
         let (span, support, jumps) = (body.span(), support(body.span()), self.jumps);
-        let (JumpTarget { handle, breaks, .. }, region, body) =
-            self.in_target(TargetKind::Loop, label.as_ref(), |this| {
+        let ((JumpTarget { handle, breaks, .. }, region, body), checks) = self.repeated(false, |this| {
+            this.in_target(TargetKind::Loop, label.as_ref(), |this| {
                 let (handle, region) = (this.targets[this.targets.len() - 1].handle.clone(), this.region.clone());
                 let test = condition.map(|condition| this.value(condition)).into_iter();
                 let body = this.block(body);
                 quote!(#(if !#handle.go_on_while([#test]) { break #region; })* let (): () = #body;)
-            });
+            })
+        });
         // Only a jump leads out of a `loop`, so there is a region to leave.
         self.jumps += usize::from(condition.is_none());
         let outer = &self.region;
@@ -149,7 +156,7 @@ impl<'b> Rewriter<'b> {
             true => self.result(quote!(#handle.close()), jumps, span),
             false => quote!(#support::Loop::<()>::close(#handle); break #outer),
         };
-        quote!({ let #handle = #support::Loop::open(); #region: { #body } #result })
+        quote!({ let #handle = #support::Loop::open(); #region: { #body } #checks #result })
     }
 
     pub(super) fn jump(&mut self, jump: &Expr) -> TokenStream {

@@ -1,6 +1,9 @@
 //! Expressions whose value is wanted.
 
-use super::{Binding, Rewriter, places::bare};
+use super::{
+    Binding, Rewriter,
+    places::{bare, is_place},
+};
 use crate::{
     paths::{hidden, is_constant, support},
     types::{is_primitive, last_segment},
@@ -15,10 +18,25 @@ pub fn lifted(expression: impl ToTokens, span: Span) -> TokenStream {
     quote_spanned!(span=> #support::Probe(#expression).lift().snapshot())
 }
 
+/// The method that an operator such as `+=` calls.
+pub fn assigning_method(op: &BinOp) -> Option<&'static str> {
+    Some(match op {
+        BinOp::AddAssign(_) => "add_assign",
+        BinOp::SubAssign(_) => "sub_assign",
+        BinOp::MulAssign(_) => "mul_assign",
+        BinOp::DivAssign(_) => "div_assign",
+        BinOp::RemAssign(_) => "rem_assign",
+        BinOp::BitXorAssign(_) => "bitxor_assign",
+        BinOp::BitAndAssign(_) => "bitand_assign",
+        BinOp::BitOrAssign(_) => "bitor_assign",
+        BinOp::ShlAssign(_) => "shl_assign",
+        BinOp::ShrAssign(_) => "shr_assign",
+        _ => return None,
+    })
+}
+
 pub fn assigns(op: &BinOp) -> bool {
-    use BinOp::*;
-    matches!(op, AddAssign(_) | SubAssign(_) | MulAssign(_) | DivAssign(_) | RemAssign(_))
-        || matches!(op, BitXorAssign(_) | BitAndAssign(_) | BitOrAssign(_) | ShlAssign(_) | ShrAssign(_))
+    assigning_method(op).is_some()
 }
 
 /// The literal in `1`, `-1` or `(-1)`.
@@ -37,16 +55,23 @@ impl Rewriter<'_> {
         match expression {
             Expr::Lit(literal) => self.literal(&literal.lit, None),
             Expr::Path(path) => match self.lookup(path) {
-                Some(Binding::Variable | Binding::Comptime) => lifted(path, span),
+                Some(Binding::Variable) => self.verified(expression, lifted(path, span)),
+                Some(Binding::Comptime) => lifted(path, span),
                 None if path.path.segments.last().is_some_and(|last| is_constant(&last.ident)) => lifted(path, span),
                 _ => path.to_token_stream(),
             },
-            Expr::Field(_) => lifted(self.place(expression), span),
+            Expr::Field(_) => {
+                let value = lifted(self.place(expression), span);
+                self.verified(expression, value)
+            }
             Expr::Unary(ExprUnary { op: UnOp::Deref(_), expr, .. }) => {
                 let value = lifted(self.place(expression), span);
-                self.copied_from(expr, value)
+                self.verified(expression, self.copied_from(expr, value))
             }
-            Expr::Index(index) => self.read_element(index),
+            Expr::Index(index) => {
+                let value = self.read_element(index);
+                self.verified(expression, value)
+            }
             Expr::Unary(ExprUnary { op, expr, .. }) => match (op, &**expr) {
                 (UnOp::Neg(minus), Expr::Lit(literal)) => self.literal(&literal.lit, Some(minus)),
                 _ => {
@@ -172,7 +197,16 @@ impl Rewriter<'_> {
         let fields: Vec<_> = literal.fields.iter().map(|field| (&field.member, self.value(&field.expr))).collect();
         let fields = fields.iter().map(|(member, value)| quote!(#member: #value));
         let rest = literal.rest.as_ref().map(|rest| self.value(rest)).into_iter();
-        quote!((#path { #(#fields,)* #(..#rest)* }))
+        let made = quote!(#path { #(#fields,)* #(..#rest)* });
+        // A call would end the lives of the temporaries that a field borrows.
+        let borrows_temporary =
+            |field: &FieldValue| matches!(bare(&field.expr), Expr::Reference(to) if !is_place(&to.expr));
+        let support = support(path.span());
+        if literal.fields.iter().any(borrows_temporary) {
+            quote!((#made))
+        } else {
+            quote_spanned!(path.span()=> #support::made(#made))
+        }
     }
 
     fn closure(&mut self, closure: &ExprClosure) -> TokenStream {
@@ -182,15 +216,23 @@ impl Rewriter<'_> {
             self.moved_locals = self.locals.len();
         }
         self.scalars.rewrite_output(&mut output, self.errors);
-        let (bindings, body) = self.scoped(|this| {
-            let bindings: TokenStream = inputs.iter_mut().map(|input| this.bind(input)).collect();
-            (bindings, this.function(false, |this| this.value(&body)))
+        let ((bindings, body), checks) = self.repeated(false, |this| {
+            this.scoped(|this| {
+                let bindings: TokenStream = inputs.iter_mut().map(|input| this.bind(input)).collect();
+                (bindings, this.function(false, |this| this.value(&body)))
+            })
         });
+        let value = hidden("value");
+        let body = if checks.is_empty() {
+            quote!(#bindings #body)
+        } else {
+            quote!(let #value = { #bindings #body }; #checks #value)
+        };
         self.moved_locals = outer;
         let (support, frame) = (support(closure.span()), hidden("_frame"));
         let located = super::statements::locate(closure.body.span());
         quote_spanned! {closure.span()=>
-            #capture |#inputs| #output { let #frame = #support::Frame::enter(); #located #bindings #body }
+            #capture |#inputs| #output { let #frame = #support::Frame::enter("closure"); #located #body }
         }
     }
 }

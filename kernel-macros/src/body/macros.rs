@@ -26,7 +26,7 @@ impl Rewriter<'_> {
         let (span, tokens) = (call.span(), &call.tokens);
         let name = call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
         let fix = match name.as_str() {
-            "comptime" => return lifted(quote!({ #tokens }), span),
+            "comptime" => return lifted(self.plain_block(tokens), span),
             "matches" | "cfg" => return lifted(call, span),
             "println" | "assert" | "assert_eq" | "assert_ne" | "panic" | "unreachable" | "todo" => {
                 return match call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated) {

@@ -4,6 +4,7 @@ mod attributes;
 mod calls;
 mod control;
 mod expressions;
+mod loans;
 mod macros;
 mod matches;
 mod places;
@@ -23,12 +24,18 @@ pub enum Function {
     Kernel,
     Free,
     Method,
+    /// The method of an `impl Drop`.
+    Drop,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Binding {
-    /// Holds values, which never change.
+    /// Holds values, which never change, or references of any kind.
     Fixed,
+    /// A shared reference.
+    Shared,
+    /// Is declared as a scalar or a `&View`, so that nothing can be changed through it.
+    Inert,
     /// Holds GPU variables, so each read takes a snapshot.
     Variable,
     /// A `&mut` parameter, which is likely to point at variables.
@@ -39,7 +46,7 @@ enum Binding {
 
 impl Binding {
     fn behind(mutability: &Option<Token![mut]>) -> Self {
-        if mutability.is_some() { Self::Mutable } else { Self::Fixed }
+        if mutability.is_some() { Self::Mutable } else { Self::Shared }
     }
 }
 
@@ -75,6 +82,9 @@ struct Rewriter<'a> {
     jumps: usize,
     /// Whether the function has begun a branch or a loop, so that what follows may not always be reached.
     has_branched: bool,
+    repeats: Vec<loans::Repeat>,
+    /// Whether this is in a closure whose parameters get their types only from later calls.
+    is_untyped: bool,
     next_name: usize,
 }
 
@@ -102,13 +112,15 @@ pub fn rewrite(
     let mut rewriter = Rewriter {
         errors,
         scalars,
-        own_name: (kind != Function::Method).then(|| signature.ident.clone()),
+        own_name: matches!(kind, Function::Kernel | Function::Free).then(|| signature.ident.clone()),
         locals: vec![],
         moved_locals: 0,
         targets: vec![],
         region: Lifetime::new("'function", Span::mixed_site()),
         jumps: 0,
         has_branched: false,
+        repeats: vec![],
+        is_untyped: false,
         next_name: 0,
     };
     let inputs = signature.inputs.iter_mut().filter(|input| body.is_some() || matches!(input, FnArg::Typed(_)));
@@ -117,11 +129,13 @@ pub fn rewrite(
         attributes::check(body, rewriter.errors);
         let support = support(Span::call_site());
         let statements = rewriter.function(kind == Function::Kernel, |rewriter| rewriter.block(body));
-        let frame = hidden("_frame");
+        let (frame, name) = (hidden("_frame"), signature.ident.to_string());
+        let guard = (kind == Function::Drop).then(|| quote!(if !#support::dropping::<Self>() { return; }));
         let tokens = quote! {
             #[allow(unused_imports)]
             use #support::methods::*;
-            let #frame = #support::Frame::enter();
+            #guard
+            let #frame = #support::Frame::enter(#name);
             #bindings
             #statements
         };
@@ -146,19 +160,23 @@ impl Rewriter<'_> {
             FnArg::Receiver(Receiver { mutability, self_token, .. }) => {
                 let is_variable = mutability.replace(Default::default()).is_some();
                 self.locals.push(((*self_token).into(), if is_variable { Binding::Variable } else { Binding::Fixed }));
-                return quote!(#self_token = #support::Probe(#self_token).own_receiver(#is_variable););
+                let home = is_variable.then(|| self.home(&(*self_token).into(), false));
+                return quote!(#self_token = #support::Probe(#self_token).own_receiver(#is_variable); #home);
             }
         };
         if !take_attribute(&mut input.attrs, "comptime") {
+            let is_inert = self.scalars.is_inert(&input.ty);
             self.scalars.rewrite(&mut input.ty, self.errors);
             // A reference needs no snapshot, and rustc's advice about it is better without one.
             if let (Pat::Ident(PatIdent { ident, mutability: None, .. }), Type::Reference(ty)) =
                 (&*input.pat, &*input.ty)
             {
-                self.locals.push((ident.clone(), Binding::behind(&ty.mutability)));
-                return TokenStream::new();
+                self.locals
+                    .push((ident.clone(), if is_inert { Binding::Inert } else { Binding::behind(&ty.mutability) }));
+                let needs_home = kind == Function::Kernel && ty.mutability.is_some();
+                return if needs_home { self.home(ident, true) } else { TokenStream::new() };
             }
-            return self.bind(&mut input.pat);
+            return self.bind_as(&mut input.pat, if is_inert { Binding::Inert } else { Binding::Fixed });
         }
         let Pat::Ident(PatIdent { ident: name, mutability: None, .. }) = &*input.pat else {
             self.errors

@@ -1,6 +1,6 @@
 //! Expressions that name a place: to borrow, to call a method on, to index or to assign to.
 
-use super::{Binding, Rewriter};
+use super::{Binding, Rewriter, expressions::assigning_method, loans::lent};
 use crate::paths::{is_constant, support};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
@@ -12,6 +12,13 @@ pub fn bare(expression: &Expr) -> &Expr {
         Expr::Paren(ExprParen { expr, .. }) | Expr::Group(ExprGroup { expr, .. }) => bare(expr),
         other => other,
     }
+}
+
+pub fn is_place(expression: &Expr) -> bool {
+    matches!(
+        bare(expression),
+        Expr::Path(_) | Expr::Field(_) | Expr::Index(_) | Expr::Unary(ExprUnary { op: UnOp::Deref(_), .. })
+    )
 }
 
 impl Rewriter<'_> {
@@ -102,12 +109,25 @@ impl Rewriter<'_> {
         &mut self,
         ExprReference { and_token, mutability, expr, .. }: &ExprReference,
     ) -> TokenStream {
+        let support = support(expr.span());
         let place = match bare(expr) {
-            Expr::Path(_) | Expr::Field(_) | Expr::Index(_) | Expr::Unary(_) => self.exact_place(expr),
+            _ if is_place(expr) => self.exact_place(expr),
+            other if mutability.is_some() && !matches!(other, Expr::Closure(_)) => {
+                let value = self.value(other);
+                quote_spanned!(expr.span()=> #support::loose(#value))
+            }
             // Without parentheses round it, a temporary lives as long as Rust would let it.
             other => self.value(other),
         };
-        quote_spanned!(expr.span()=> (#and_token #mutability #place))
+        let reference = quote_spanned!(expr.span()=> (#and_token #mutability #place));
+        if mutability.is_none() {
+            return self.verified(expr, reference);
+        }
+        let mut loans = vec![];
+        self.lend(expr, true, &mut loans);
+        loans
+            .iter()
+            .fold(reference, |reference, loan| quote_spanned!(expr.span()=> #support::with(#loan.record(), #reference)))
     }
 
     /// The right side is computed first, as in Rust.
@@ -147,6 +167,14 @@ impl Rewriter<'_> {
                 &|place| quote_spanned!(span=> #support::assign_to(&mut #place, [#value], #support::Value::visit)),
             ),
             (_, Some(op)) => self.update(left, &mut indices, &|place| quote_spanned!(span=> #place #op #value)),
+        };
+        let update = match op.filter(|_| !matches!(bare(left), Expr::Index(_))) {
+            Some(op) => {
+                let mut loans = vec![];
+                self.lend(left, true, &mut loans);
+                lent(loans, update, assigning_method(op).unwrap_or_default())
+            }
+            None => self.verified(left, update),
         };
         quote!(#indices #update;)
     }

@@ -1,7 +1,7 @@
 //! Blocks, `let` and patterns.
 
-use super::{Binding, Rewriter};
-use crate::paths::{is_capitalised, mentions, support};
+use super::{Binding, Rewriter, places::bare};
+use crate::paths::{is_capitalised, support};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{spanned::Spanned, visit_mut::VisitMut, *};
@@ -71,29 +71,51 @@ impl Rewriter<'_> {
             && let names = names_in(&mut pattern.clone())
             && names.iter().all(|(_, mutability)| mutability.is_none())
         {
-            let (plain, support) = (&call.mac.tokens, support(call.span()));
-            let may_hold_variables =
-                mentions(plain.clone(), &|name| self.locals.contains(&(name.clone(), Binding::Variable)));
-            let snapshots = names.iter().filter(|_| may_hold_variables).map(|(name, _)| name);
+            let (plain, support) = (self.plain_block(&call.mac.tokens), support(call.span()));
+            let snapshots = names.iter().map(|(name, _)| name);
             let snapshots = quote!(#(let #snapshots = #support::Probe(#snapshots).snapshot();)*);
             self.locals.extend(names.into_iter().map(|(name, _)| (name, Binding::Comptime)));
-            return quote!(#(#attrs)* #let_token #pattern = { #plain }; #snapshots);
+            return quote!(#(#attrs)* #let_token #pattern = #plain; #snapshots);
         }
         let value = match init {
             Some(LocalInit { expr, diverge: Some((_, otherwise)), .. }) => {
                 let (value, otherwise) = (self.scrutinee(expr), self.value(otherwise));
                 quote!((#value) else { #otherwise })
             }
-            Some(LocalInit { expr, .. }) => self.value(expr),
+            Some(LocalInit { expr, .. }) => {
+                let is_untyped =
+                    |closure: &ExprClosure| closure.inputs.iter().any(|input| !matches!(input, Pat::Type(_)));
+                let outer = self.is_untyped;
+                self.is_untyped |= matches!(bare(expr), Expr::Closure(closure) if is_untyped(closure));
+                let value = self.value(expr);
+                self.is_untyped = outer;
+                value
+            }
             None => self.reject(local, "a variable needs a first value: write `let x = if .. { a } else { b };`"),
         };
-        let bindings = self.bind(&mut pattern);
+        let binding = match init.as_ref().map(|init| bare(&init.expr)) {
+            Some(Expr::Reference(ExprReference { mutability, .. })) if matches!(pat, Pat::Ident(_)) => {
+                Binding::behind(mutability)
+            }
+            // A closure's own body answers for what it captures.
+            Some(Expr::Closure(_) | Expr::Lit(_) | Expr::Cast(_) | Expr::Binary(_) | Expr::Range(_)) => Binding::Inert,
+            _ => Binding::Fixed,
+        };
+        let bindings = self.bind_as(&mut pattern, binding);
         quote!(#(#attrs)* #let_token #pattern = #value; #bindings)
     }
 
     /// Declares the names in a pattern. Returns statements that bind each again, as values or as GPU variables.
     pub(super) fn bind(&mut self, pattern: &mut Pat) -> TokenStream {
+        self.bind_as(pattern, Binding::Fixed)
+    }
+
+    /// `binding` is what the names without `mut` are known to be.
+    pub(super) fn bind_as(&mut self, pattern: &mut Pat, mut binding: Binding) -> TokenStream {
         if let Pat::Type(typed) = pattern {
+            if self.scalars.is_inert(&typed.ty) {
+                binding = Binding::Inert;
+            }
             self.scalars.rewrite(&mut typed.ty, self.errors);
         }
         let mut statements = TokenStream::new();
@@ -102,11 +124,12 @@ impl Rewriter<'_> {
             let value = quote_spanned!(name.span()=> #support::Probe(#name).lift().bind(#text));
             statements.extend(match mutability {
                 Some(_) => {
-                    quote_spanned!(name.span()=> let #mutability #name = #support::Probe(#value).declare(#text);)
+                    let home = self.home(&name, false);
+                    quote_spanned!(name.span()=> let #mutability #name = #support::Probe(#value).declare(#text); #home)
                 }
                 None => quote_spanned!(name.span()=> let #name = #value;),
             });
-            self.locals.push((name, if mutability.is_some() { Binding::Variable } else { Binding::Fixed }));
+            self.locals.push((name, if mutability.is_some() { Binding::Variable } else { binding }));
         }
         statements
     }

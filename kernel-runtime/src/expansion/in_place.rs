@@ -32,24 +32,3 @@ impl<V: Value + Clone, const N: usize> ArrayMethods<V> for [V; N] {
         }
     }
 }
-
-/// Catches `swap`, `replace` and `take` where a `use` hides their module from the macro.
-pub fn unless_from_mem<F>(function: F) -> F {
-    if std::any::type_name::<F>().starts_with("core::mem::") {
-        refuse("the functions of `mem` cannot move a GPU variable: assign, as in `(a, b) = (b, a)`");
-    }
-    function
-}
-
-/// A receiver whose own methods would move the handles of variables, and leave the variables as they are.
-pub trait Unmovable {}
-
-impl<V: Value> Unmovable for &mut [V] {}
-impl<V: Value> Unmovable for Option<V> {}
-impl<V: Value> Unmovable for &mut Option<V> {}
-
-impl<R: Unmovable> super::Probe<&R> {
-    pub fn before_moving(self, method: &str) {
-        refuse(format!("`{method}` cannot move the GPU variables of a slice or an `Option`: assign to each element"));
-    }
-}

@@ -1,6 +1,6 @@
 //! `base[index]`, for views, vectors, arrays and slices.
 
-use super::{Lift, Probe, Visit, Visited, check_index, control::when, less};
+use super::{Lift, Probe, Visit, Visited, Watch, check_index, control::when, less, state::refuse_changed};
 use crate::lang::trace::build;
 use crate::lang::{
     Scalar, Val, Value, Vector, View, refuse, select,
@@ -41,25 +41,45 @@ pub trait Indexed<I> {
 }
 
 /// An element that has been read, or that holds the same variables as the element itself.
-pub struct StandIn<V>(V);
+pub struct StandIn<V: Value> {
+    element: V,
+    /// What it was when it was first borrowed mutably.
+    lent: Option<Watch>,
+}
 
-impl<V> Deref for StandIn<V> {
+impl<V: Value> StandIn<V> {
+    fn new(element: V) -> Self {
+        Self { element, lent: None }
+    }
+}
+
+impl<V: Value> Drop for StandIn<V> {
+    fn drop(&mut self) {
+        let has_changed = |before: &Watch| before.marks != Watch::of(&self.element).marks;
+        if !std::thread::panicking() && self.lent.as_ref().is_some_and(has_changed) {
+            refuse_changed(build(|builder| builder.location), "this element");
+        }
+    }
+}
+
+impl<V: Value> Deref for StandIn<V> {
     type Target = V;
 
     fn deref(&self) -> &V {
-        &self.0
+        &self.element
     }
 }
 
-impl<V> DerefMut for StandIn<V> {
+impl<V: Value> DerefMut for StandIn<V> {
     fn deref_mut(&mut self) -> &mut V {
-        &mut self.0
+        self.lent.get_or_insert_with(|| Watch::of(&self.element));
+        &mut self.element
     }
 }
 
-impl<V: Value> Probe<StandIn<V>> {
+impl<V: Value + Copy> Probe<StandIn<V>> {
     pub fn read_element(self) -> V {
-        self.0.0
+        *self.0
     }
 
     pub fn stand_in(self) -> StandIn<V> {
@@ -72,7 +92,7 @@ impl<T: Scalar, const R: usize, I> Indexed<Position<I, R>> for View<T, R> {
     type Element<'a> = StandIn<Val<T>>;
 
     fn element_at(&self, index: Position<I, R>) -> StandIn<Val<T>> {
-        StandIn(self.get(self.meant(index)))
+        StandIn::new(self.get(self.meant(index)))
     }
 
     fn update_element(&mut self, index: Position<I, R>, mut change: impl FnMut(&mut Val<T>)) {
@@ -129,11 +149,11 @@ fn choose<V: Lift + Clone>(items: &[V], index: Val<usize>) -> V::Lifted {
 
 impl<V: Lift + Clone> Probe<Choice<'_, V>> {
     pub fn read_element(self) -> V::Lifted {
-        self.stand_in().0
+        choose(self.0.items, self.0.index)
     }
 
     pub fn stand_in(self) -> StandIn<V::Lifted> {
-        StandIn(choose(self.0.items, self.0.index))
+        StandIn::new(choose(self.0.items, self.0.index))
     }
 }
 
@@ -177,7 +197,7 @@ impl<T: Scalar> Indexed<Single> for Vector<T> {
     type Element<'a> = StandIn<Val<T>>;
 
     fn element_at(&self, index: Single) -> StandIn<Val<T>> {
-        StandIn(choose(&self.handles(), index.only()))
+        StandIn::new(choose(&self.handles(), index.only()))
     }
 
     fn update_element(&mut self, index: Single, change: impl FnMut(&mut Val<T>)) {

@@ -1,6 +1,9 @@
 //! `for`, `while` and `loop`.
 
-use super::control::{Join, when};
+use super::{
+    control::{Join, when},
+    state::guarded,
+};
 use crate::lang::{Val, trace::build};
 use std::cell::Cell;
 use tilewright_ir::{Kind, Label};
@@ -36,7 +39,7 @@ impl<T, C: IntoIterator<Item = T>> Sequence for C {
     where
         Self: 'a,
     {
-        Rounds { items: Box::new(items.into_iter()), open_loop: None }
+        Rounds { items: Box::new(guarded(items.into_iter())), open_loop: None }
     }
 }
 

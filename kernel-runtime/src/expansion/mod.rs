@@ -13,6 +13,7 @@ mod indexing;
 mod lift;
 mod loops;
 mod probe;
+mod state;
 mod steps;
 mod text;
 
@@ -28,11 +29,13 @@ pub(crate) use checks::check_index;
 pub use checks::{assert, panic, print, unreachable};
 pub use comptime::Comptime;
 pub use control::{Block, Branch};
-pub use in_place::{ArrayMethods, unless_from_mem};
+pub use in_place::ArrayMethods;
 pub use indexing::Position;
 pub use lift::{Lift, Lower};
 pub use loops::{Loop, Sequence};
 pub use probe::Probe;
+pub(crate) use state::Ledger;
+pub use state::{DropsOnGpu, Home, Loan, Referent, Watch, dropping, lent, loose, made, noted, with};
 pub use steps::Steps;
 use text::Show;
 pub use text::Text;
@@ -44,6 +47,7 @@ pub mod methods {
         control::FinishPlain as _,
         indexing::{Indexed as _, PlainElement as _},
         probe::{Plain as _, PlainReference as _},
+        state::{DirectReferent as _, PlainReferent as _},
         text::ShowPlain as _,
     };
 }
@@ -55,10 +59,13 @@ use tilewright_ir::{Binary, Location};
 const MAX_DEPTH: u32 = 100;
 
 /// One call of a helper or a closure.
-pub struct Frame(Location);
+pub struct Frame {
+    function: &'static str,
+    caller: Location,
+}
 
 impl Frame {
-    pub fn enter() -> Self {
+    pub fn enter(function: &'static str) -> Self {
         let (depth, caller) = with_trace(|trace| {
             trace.depth += 1;
             (trace.depth, trace.builder.location)
@@ -66,15 +73,23 @@ impl Frame {
         if depth > MAX_DEPTH {
             refuse("GPU code cannot recurse: write a loop");
         }
-        Self(caller)
+        Self { function, caller }
     }
 }
 
 impl Drop for Frame {
     fn drop(&mut self) {
         // An error is to name the line at which it arose.
-        if !std::thread::panicking() {
-            with_trace(|trace| (trace.depth, trace.builder.location) = (trace.depth - 1, self.0));
+        if std::thread::panicking() {
+            return;
+        }
+        let is_kernel = with_trace(|trace| {
+            trace.ledger.note_return(self.function);
+            (trace.depth, trace.builder.location) = (trace.depth - 1, self.caller);
+            trace.depth == 0
+        });
+        if is_kernel {
+            state::require_all_dropped();
         }
     }
 }

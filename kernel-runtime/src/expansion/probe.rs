@@ -3,7 +3,10 @@
 //! Rust prefers an inherent method whose bounds hold to a trait's method of the same name. So each operation is an
 //! inherent method of [`Probe`] for GPU values, and a trait's method for everything else.
 
-use super::lift::{Lift, PlainScalar};
+use super::{
+    lift::{Lift, PlainScalar},
+    state::note_hidden_state,
+};
 use crate::lang::{
     Handle, Scalar, Val, Value, compare, refuse,
     trace::{build, with_trace},
@@ -74,18 +77,23 @@ impl<T: Scalar> Probe<&Val<T>> {
 }
 
 pub trait Plain<V>: Sized {
-    fn snapshot(self) -> V;
+    fn into_plain(self) -> V;
+
+    fn snapshot(self) -> V {
+        note_hidden_state::<V>();
+        self.into_plain()
+    }
 
     fn lift(self) -> Self {
         self
     }
 
     fn bind(self, _name: &'static str) -> V {
-        self.snapshot()
+        self.into_plain()
     }
 
     fn declare(self, _name: &'static str) -> V {
-        self.snapshot()
+        self.into_plain()
     }
 
     /// Generic code cannot see the variables in a type that has no bound, so its copy would share them.
@@ -93,18 +101,16 @@ pub trait Plain<V>: Sized {
         if with_trace(|trace| trace.variable_types.contains(type_name::<V>())) {
             refuse("this copies a GPU variable in generic code: give its type parameter the bound `Value`");
         }
-        self.snapshot()
+        self.into_plain()
     }
 
     fn own_receiver(self, is_variable: bool) -> V {
-        if is_variable { self.independent() } else { self.snapshot() }
+        if is_variable { self.independent() } else { self.into_plain() }
     }
 
     fn lift_receiver(self) -> V {
-        self.snapshot()
+        self.into_plain()
     }
-
-    fn before_moving(self, _method: &str) {}
 
     fn visit_field(self, visit: &mut dyn FnMut(Part<'_>)) {
         visit(Part::Opaque);
@@ -112,7 +118,7 @@ pub trait Plain<V>: Sized {
 }
 
 impl<V> Plain<V> for Probe<V> {
-    fn snapshot(self) -> V {
+    fn into_plain(self) -> V {
         self.0
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Bits, Int, Number, Raw, Val, cast::narrowed, math, refuse, trace::build, value::assign};
 use crate::{Complex64, DType};
-use std::ops::*;
+use std::{any::TypeId, ops::*};
 use tilewright_ir::{Binary, Unary};
 
 fn arithmetic(op: Binary, a: Raw, b: Raw) -> Raw {
@@ -40,7 +40,13 @@ fn bitwise(op: Binary, a: Raw, b: Raw) -> Raw {
     require_bits(a).binary(op, b)
 }
 
-fn shift(op: Binary, a: Raw, count: Raw) -> Raw {
+fn shift<T: 'static>(op: Binary, a: Raw, count: Raw) -> Raw {
+    let is_pointer_sized = [TypeId::of::<usize>(), TypeId::of::<isize>()].contains(&TypeId::of::<T>());
+    if let Some(count) = count.bits_if_constant().filter(|&count| is_pointer_sized && count >= 32) {
+        refuse(format!(
+            "`usize` and `isize` have 32 bits on the GPU, too few for a shift by {count}: cast to `u64` or `i64`"
+        ));
+    }
     let count = require_bits(count).cast::<u32>() & Val::from(a.dtype.size() as u32 * 8 - 1);
     narrowed(require_bits(a).binary(op, count))
 }
@@ -53,13 +59,13 @@ fn require_bits(value: Raw) -> Raw {
 }
 
 macro_rules! operators {
-    ($([$($generics:tt)*] $other:ty, $how:ident: $($op:ident $name:ident $method:ident $assign:ident $assign_method:ident),*;)*) => {
-        $(operators!(@each [$($generics)*] $other, $how: $($op $name $method $assign $assign_method),*);)*
+    ($([$($generics:tt)*] $other:ty, $how:path => $($op:ident $name:ident $method:ident $assign:ident $assign_method:ident),*;)*) => {
+        $(operators!(@each [$($generics)*] $other, $how => $($op $name $method $assign $assign_method),*);)*
     };
-    (@each $generics:tt $other:ty, $how:ident: $($op:ident $name:ident $method:ident $assign:ident $assign_method:ident),*) => {
-        $(operators!(@one $generics $other, $how: $op $name $method $assign $assign_method);)*
+    (@each $generics:tt $other:ty, $how:path => $($op:ident $name:ident $method:ident $assign:ident $assign_method:ident),*) => {
+        $(operators!(@one $generics $other, $how => $op $name $method $assign $assign_method);)*
     };
-    (@one [$($generics:tt)*] $other:ty, $how:ident: $op:ident $name:ident $method:ident $assign:ident $assign_method:ident) => {
+    (@one [$($generics:tt)*] $other:ty, $how:path => $op:ident $name:ident $method:ident $assign:ident $assign_method:ident) => {
         impl<$($generics)*> $name<$other> for Val<T> {
             type Output = Self;
 
@@ -77,13 +83,13 @@ macro_rules! operators {
 }
 
 operators! {
-    [T: Number] Val<T>, arithmetic:
+    [T: Number] Val<T>, arithmetic =>
         Add Add add AddAssign add_assign, Sub Sub sub SubAssign sub_assign, Mul Mul mul MulAssign mul_assign,
         Div Div div DivAssign div_assign, Rem Rem rem RemAssign rem_assign;
-    [T: Bits] Val<T>, bitwise:
+    [T: Bits] Val<T>, bitwise =>
         And BitAnd bitand BitAndAssign bitand_assign, Or BitOr bitor BitOrAssign bitor_assign,
         Xor BitXor bitxor BitXorAssign bitxor_assign;
-    [T: Int, S: Int] Val<S>, shift: Shl Shl shl ShlAssign shl_assign, Shr Shr shr ShrAssign shr_assign;
+    [T: Int, S: Int] Val<S>, shift::<T> => Shl Shl shl ShlAssign shl_assign, Shr Shr shr ShrAssign shr_assign;
 }
 
 impl<T: Number> Neg for Val<T> {

@@ -97,6 +97,9 @@ pub trait Bits: Scalar {}
     note = "cast with `as`, or give a type parameter the bound `Int`"
 )]
 pub trait Int: Number + Bits {
+    /// The unsigned type of the same width.
+    type Unsigned: Int;
+
     #[doc(hidden)]
     fn integer_range(bounds: [Val<Self>; 2], closed: bool) -> Steps<Self> {
         Steps::new(bounds, closed)
@@ -116,6 +119,11 @@ pub struct Dyn;
 /// The type to compute `T` in: see [`DType::wide`].
 #[derive(Clone, Copy, Debug)]
 pub struct Wide<T>(PhantomData<T>);
+
+/// The unsigned type of the width of an integer type that rustc does not know.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Unsigned<T>(PhantomData<T>);
 
 /// Stands for a kernel's `N`th type parameter, so that rustc compiles the kernel once for all dtypes.
 #[doc(hidden)]
@@ -146,13 +154,13 @@ macro_rules! scalars {
 
 scalars! {
     bool: Bits, |_, _| Some(DType::Bool);
-    u8: Number Bits Int, |_, _| Some(DType::U8);
-    u32: Number Bits Int, |_, _| Some(DType::U32);
-    usize: Number Bits Int, |_, _| Some(DType::U32);
-    i32: Number Bits Int, |_, _| Some(DType::I32);
-    isize: Number Bits Int, |_, _| Some(DType::I32);
-    u64: Number Bits Int, |_, _| Some(DType::U64);
-    i64: Number Bits Int, |_, _| Some(DType::I64);
+    u8: Number Bits, |_, _| Some(DType::U8);
+    u32: Number Bits, |_, _| Some(DType::U32);
+    usize: Number Bits, |_, _| Some(DType::U32);
+    i32: Number Bits, |_, _| Some(DType::I32);
+    isize: Number Bits, |_, _| Some(DType::I32);
+    u64: Number Bits, |_, _| Some(DType::U64);
+    i64: Number Bits, |_, _| Some(DType::I64);
     f16: Number Float, |_, _| Some(DType::F16);
     bf16: Number Float, |_, _| Some(DType::Bf16);
     f32: Number Float, |_, _| Some(DType::F32);
@@ -160,7 +168,7 @@ scalars! {
     Complex32: Number, |_, _| Some(DType::Complex32);
     Complex64: Number, |_, _| Some(DType::Complex64);
     Any: , |_, _| None;
-    Dyn: Number Float Bits Int, |_, ambient| ambient;
+    Dyn: Number Float Bits, |_, ambient| ambient;
 }
 
 impl<const N: usize> sealed::Sealed for Slot<N> {}
@@ -170,8 +178,6 @@ impl<const N: usize> Number for Slot<N> {}
 impl<const N: usize> Float for Slot<N> {}
 #[diagnostic::do_not_recommend]
 impl<const N: usize> Bits for Slot<N> {}
-#[diagnostic::do_not_recommend]
-impl<const N: usize> Int for Slot<N> {}
 impl<const N: usize> Scalar for Slot<N> {
     const SLOT: Option<usize> = Some(N);
 
@@ -188,10 +194,34 @@ impl<T: Number> Number for Wide<T> {}
 impl<T: Float> Float for Wide<T> {}
 #[diagnostic::do_not_recommend]
 impl<T: Bits> Bits for Wide<T> {}
-#[diagnostic::do_not_recommend]
-impl<T: Int> Int for Wide<T> {}
 impl<T: Scalar> Scalar for Wide<T> {
     fn resolve(slots: &Slots, ambient: Option<DType>) -> Option<DType> {
         T::resolve(slots, ambient).map(DType::wide)
     }
+}
+
+impl<T> sealed::Sealed for Unsigned<T> {}
+#[diagnostic::do_not_recommend]
+impl<T: Int> Number for Unsigned<T> {}
+#[diagnostic::do_not_recommend]
+impl<T: Int> Bits for Unsigned<T> {}
+impl<T: Scalar> Scalar for Unsigned<T> {
+    fn resolve(slots: &Slots, ambient: Option<DType>) -> Option<DType> {
+        T::resolve(slots, ambient).map(DType::unsigned)
+    }
+}
+
+macro_rules! integers {
+    ($($([$($generics:tt)*])? for $ty:ty => $unsigned:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($($generics)*)?> Int for $ty {
+            type Unsigned = $unsigned;
+        }
+    )*};
+}
+
+integers! {
+    for u8 => u8, for u32 => u32, for i32 => u32, for u64 => u64, for i64 => u64, for usize => usize, for isize => usize,
+    for Dyn => Unsigned<Dyn>, [const N: usize] for Slot<N> => Unsigned<Self>, [T: Int] for Wide<T> => T::Unsigned,
+    [T: Int] for Unsigned<T> => Self
 }

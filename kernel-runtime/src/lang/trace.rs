@@ -29,6 +29,7 @@ pub(crate) struct Trace {
     pub depth: u32,
     /// The names of the Rust types that `let mut` has made variables of.
     pub variable_types: rustc_hash::FxHashSet<&'static str>,
+    pub ledger: crate::expansion::Ledger,
     /// What to report if it turns out that no path avoids it.
     pub last_panic: Option<(Location, String)>,
 }
@@ -58,6 +59,7 @@ impl Trace {
             exchange_arrays: vec![],
             depth: 0,
             variable_types: Default::default(),
+            ledger: Default::default(),
             last_panic: None,
         }
     }

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use tilewright_ir::{Binary, Facts, Type, Unary, ValueId, VariableId, eval};
 
 /// A value, or the variable that holds one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Handle {
     Value(ValueId),
     Variable(VariableId),

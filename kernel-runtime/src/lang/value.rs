@@ -1,6 +1,7 @@
 //! Things that are made of scalars, and so can be held in variables and chosen between at run time.
 
 use super::{Handle, Val, refuse, trace::build};
+use crate::expansion::Watch;
 use tilewright_ir::{MemoryId, ValueId};
 
 /// Scalars, and tuples, arrays, [`Vector`](super::Vector)s, tiles and `#[device]` structs of them.
@@ -11,6 +12,10 @@ use tilewright_ir::{MemoryId, ValueId};
 pub trait Value {
     #[doc(hidden)]
     fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>));
+
+    /// Notes what plain Rust must not change.
+    #[doc(hidden)]
+    fn watch(&self, _watch: &mut Watch) {}
 }
 
 /// One piece of a [`Value`].
@@ -126,20 +131,48 @@ impl<T> Value for Val<T> {
             visit(Part::Scalar(imaginary));
         }
     }
+
+    fn watch(&self, watch: &mut Watch) {
+        watch.mark(self, (self.real, self.imaginary), Some(self.real));
+    }
+}
+
+impl<V: Value> Value for [V] {
+    fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
+        self.iter_mut().for_each(|element| element.visit(visit));
+    }
+
+    fn watch(&self, watch: &mut Watch) {
+        self.iter().for_each(|element| element.watch(watch));
+    }
 }
 
 impl<V: Value, const N: usize> Value for [V; N] {
     fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
-        self.iter_mut().for_each(|element| element.visit(visit));
+        self.as_mut_slice().visit(visit);
+    }
+
+    fn watch(&self, watch: &mut Watch) {
+        self.as_slice().watch(watch);
     }
 }
 
-impl<V: Value> Value for Option<V> {
-    fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
-        visit(Part::Fixed(self.is_some().into()));
-        self.iter_mut().for_each(|inner| inner.visit(visit));
-    }
+macro_rules! containers {
+    ($($container:ident),*) => {$(
+        impl<V: Value> Value for $container<V> {
+            fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
+                visit(Part::Fixed(self.as_slice().len() as u64));
+                self.as_mut_slice().visit(visit);
+            }
+
+            fn watch(&self, watch: &mut Watch) {
+                watch.mark_around(self, self.as_slice().len(), |watch| self.as_slice().watch(watch));
+            }
+        }
+    )*};
 }
+
+containers!(Option, Vec);
 
 impl<T: ?Sized> Value for &T {
     fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
@@ -148,11 +181,19 @@ impl<T: ?Sized> Value for &T {
         visit(if size == 0 { Part::Opaque } else { Part::Fixed(std::ptr::from_ref::<T>(self).addr() as u64) });
         visit(Part::Fixed(size as u64));
     }
+
+    fn watch(&self, watch: &mut Watch) {
+        watch.mark_reference(self, &**self, false);
+    }
 }
 
 impl<T: ?Sized> Value for &mut T {
     fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
         (&mut &**self).visit(visit);
+    }
+
+    fn watch(&self, watch: &mut Watch) {
+        watch.mark_reference(self, &**self, true);
     }
 }
 
@@ -177,6 +218,10 @@ macro_rules! tuple {
         impl<$($ty: Value),*> Value for ($($ty,)*) {
             fn visit(&mut self, _visit: &mut dyn FnMut(Part<'_>)) {
                 $(self.$position.visit(_visit);)*
+            }
+
+            fn watch(&self, _watch: &mut Watch) {
+                $(self.$position.watch(_watch);)*
             }
         }
     };

@@ -5,6 +5,7 @@ use super::{
     trace::with_trace,
     value::{Part, assign, snapshot},
 };
+use crate::expansion::Watch;
 use std::{marker::PhantomData, ops::*};
 
 /// Scalars in one thread's registers: what a wide load gives, or an index of any rank.
@@ -160,6 +161,11 @@ impl<T> Value for Vector<T> {
         if before.iter().zip(&after).any(|(a, b)| (a.real, a.imaginary) != (b.real, b.imaginary)) {
             *self = Self::from_handles(&after);
         }
+    }
+
+    fn watch(&self, watch: &mut Watch) {
+        let first = with_trace(|trace| trace.elements[self.start..][..self.len].first().map(|first| first.real));
+        watch.mark(self, (self.start, self.len), first);
     }
 }
 

@@ -2,9 +2,9 @@
 // On a handle, `+=` assigns to a GPU variable.
 #![allow(clippy::assign_op_pattern)]
 
-use super::{Raw, Scalar, Val, Vector, memory::Memory, refuse, scalar::known_dtype};
+use super::{Raw, Scalar, Val, Value, Vector, memory::Memory, refuse, scalar::known_dtype, value::Part};
 use crate::{DType, expansion};
-use std::marker::PhantomData;
+use std::{hash::BuildHasher, marker::PhantomData};
 use tilewright_ir::Binary;
 
 /// The rank of a view whose rank is known when the kernel is specialised, but not to rustc.
@@ -100,7 +100,25 @@ fn below(a: Val<usize>, b: Val<usize>) -> Val<bool> {
     a.test(Binary::Lt, b)
 }
 
+impl<T, const R: usize> Value for View<T, R> {
+    fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
+        visit(Part::Fixed(self.layout.fingerprint()));
+        visit(Part::Memory(self.layout.memory.id));
+    }
+
+    fn watch(&self, watch: &mut expansion::Watch) {
+        watch.mark(self, (self.layout.fingerprint(), self.layout.memory.id), None);
+    }
+}
+
 impl Layout {
+    /// Stands for all but the memory.
+    fn fingerprint(&self) -> u64 {
+        let axes = Vec::from_iter(self.axes.as_flattened().iter().map(|value| value.real));
+        let flags = (self.memory.dtype, self.checked, self.writable);
+        rustc_hash::FxBuildHasher.hash_one((self.offset.real, axes, self.present.real, flags))
+    }
+
     fn axis(&self, axis: Val<usize>) -> usize {
         let (axis, rank) = (axis.constant(), self.axes.len());
         if axis < rank { axis } else { refuse(format!("a view of rank {rank} has no axis {axis}")) }

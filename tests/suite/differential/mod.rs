@@ -6,6 +6,7 @@ mod control;
 pub mod harness;
 mod items;
 mod numbers;
+mod snippets;
 mod variables;
 
 const SMALL: [i32; 5] = [-3, 0, 1, 4, 7];

@@ -57,9 +57,9 @@ impl<T: Int> T {
         select(has_wrapped, select(self < T::zero(), T::lowest(), T::highest()), difference)
     }
 
-    /// The distance between two numbers. Unlike Rust's it keeps their type: cast a signed one that may not hold it.
-    pub fn abs_diff(self, other: T) -> T {
-        self.fast_max(other) - self.fast_min(other)
+    /// The distance between two numbers.
+    pub fn abs_diff(self, other: T) -> Val<T::Unsigned> {
+        (self.fast_max(other) - self.fast_min(other)).cast()
     }
 
     /// How many bits are set.
