@@ -111,6 +111,8 @@ fn integers(op: Binary, ty: Type, a: u64, b: u64) -> u64 {
         Binary::Div => a / b,
         Binary::Rem => a % b,
         Binary::MulHigh => a.wrapping_mul(b) >> 32,
+        Binary::DotBytes => dot_bytes(a, b, |byte| byte.into()),
+        Binary::DotSignedBytes => dot_bytes(a, b, |byte| (byte as i8).into()),
         Binary::Min => [a, b][usize::from(less(b, a))],
         Binary::Max => [a, b][usize::from(less(a, b))],
         Binary::And => a & b,
@@ -124,6 +126,11 @@ fn integers(op: Binary, ty: Type, a: u64, b: u64) -> u64 {
         Binary::Lt => u64::from(less(a, b)),
         Binary::Le => u64::from(!less(b, a)),
     }
+}
+
+#[inline(always)]
+fn dot_bytes(a: u64, b: u64, value: fn(u8) -> i64) -> u64 {
+    (0..4).map(|byte| value((a >> (8 * byte)) as u8) * value((b >> (8 * byte)) as u8)).sum::<i64>() as u64
 }
 
 /// `a * b + c`, rounded once.

@@ -189,6 +189,10 @@ pub enum Binary {
     Rem,
     /// The high word of the product of two `U32`.
     MulHigh,
+    /// The sum of the products of the four bytes of two `U32`.
+    DotBytes,
+    /// The same with signed bytes. It gives the bits of an `I32`.
+    DotSignedBytes,
     Min,
     Max,
     /// Of booleans and integers, like the next two.

@@ -53,8 +53,12 @@ pub enum Role {
 pub enum Format {
     /// One byte. Any value but 0 loads as true, and true is stored as 1.
     Bool,
-    /// A store keeps the low byte.
+    /// A store keeps the low bits, as for the next three.
     U8,
+    U16,
+    /// A load extends the sign, as for the next.
+    I8,
+    I16,
     /// A store rounds to the nearest, ties to even.
     F16,
     /// A store keeps the high half, so the value must be rounded already.
@@ -70,8 +74,8 @@ pub enum Format {
 impl Format {
     pub fn bytes(self) -> u32 {
         match self {
-            Self::Bool | Self::U8 => 1,
-            Self::F16 | Self::Bf16 => 2,
+            Self::Bool | Self::U8 | Self::I8 => 1,
+            Self::F16 | Self::Bf16 | Self::U16 | Self::I16 => 2,
             Self::U32 | Self::I32 | Self::F32 => 4,
             Self::U64 | Self::I64 | Self::F64 => 8,
         }
@@ -81,9 +85,9 @@ impl Format {
     pub fn value_type(self) -> Type {
         match self {
             Self::Bool => Type::Bool,
-            Self::U8 | Self::U32 => Type::U32,
+            Self::U8 | Self::U16 | Self::U32 => Type::U32,
             Self::F16 | Self::Bf16 | Self::F32 => Type::F32,
-            Self::I32 => Type::I32,
+            Self::I8 | Self::I16 | Self::I32 => Type::I32,
             Self::U64 => Type::U64,
             Self::I64 => Type::I64,
             Self::F64 => Type::F64,

@@ -4,6 +4,7 @@
 //! names, checks types and instantiates generics.
 
 mod body;
+mod data;
 mod device;
 mod kernel;
 mod paths;
@@ -20,7 +21,7 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     kernel::expand(options.into(), item.into()).into()
 }
 
-/// Marks a function, struct, `impl` or trait that kernels use.
+/// Marks a function, struct, enum, `impl` or trait that kernels use.
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
     device::expand(options.into(), item.into()).into()

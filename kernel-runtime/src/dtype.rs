@@ -32,6 +32,12 @@ pub enum DType {
     Complex32,
     /// [`Complex64`].
     Complex64,
+    /// `i8`.
+    I8,
+    /// `u16`.
+    U16,
+    /// `i16`.
+    I16,
 }
 
 impl DType {
@@ -47,7 +53,7 @@ impl DType {
 
     /// Whether this is an integer type. `Bool` is not.
     pub fn is_integer(self) -> bool {
-        matches!(self, Self::U8 | Self::U32 | Self::I32 | Self::U64 | Self::I64)
+        matches!(self, Self::U8 | Self::I8 | Self::U16 | Self::I16 | Self::U32 | Self::I32 | Self::U64 | Self::I64)
     }
 
     /// Whether this is a complex type.
@@ -73,12 +79,13 @@ impl DType {
         }
     }
 
-    /// The unsigned type of a signed integer's width, or else the type itself.
+    /// The unsigned integer of the same size.
     pub(crate) fn unsigned(self) -> Self {
-        match self {
-            Self::I32 => Self::U32,
-            Self::I64 => Self::U64,
-            other => other,
+        match self.size() {
+            1 => Self::U8,
+            2 => Self::U16,
+            4 => Self::U32,
+            _ => Self::U64,
         }
     }
 
@@ -99,6 +106,9 @@ impl DType {
         match self {
             Self::Bool => Format::Bool,
             Self::U8 => Format::U8,
+            Self::I8 => Format::I8,
+            Self::U16 => Format::U16,
+            Self::I16 => Format::I16,
             Self::U32 => Format::U32,
             Self::I32 => Format::I32,
             Self::U64 => Format::U64,
@@ -178,6 +188,9 @@ macro_rules! elements {
 elements! {
     bool: Bool, v => Self::Bool(v);
     u8: U8, v => Self::Int(v.into());
+    i8: I8, v => Self::Int(v.into());
+    u16: U16, v => Self::Int(v.into());
+    i16: I16, v => Self::Int(v.into());
     u32: U32, v => Self::Int(v.into());
     i32: I32, v => Self::Int(v.into());
     u64: U64, v => Self::Int(v as i64);

@@ -38,7 +38,7 @@ macro_rules! references {
 }
 
 references! {
-    u8, u32, i32, u64, i64, f32, f64: |re, _| re as Self;
+    u8, i8, u16, i16, u32, i32, u64, i64, f32, f64: |re, _| re as Self;
     f16, bf16: |re, _| Self::from_f32(re as f32);
     bool: |re, im| re as f64 != 0.0 || im != 0.0;
     Complex32: |re, im| Self::new(f16::from_f32(re as f32), f16::from_f32(im as f32));
@@ -92,7 +92,7 @@ macro_rules! from {
     ($($name:ident $from:ty),*) => {$(
         #[test]
         fn $name() {
-            from!(@to $from: bool bool, u8 u8, u32 u32, i32 i32, u64 u64, i64 i64, f16 f32, bf16 f32, f32 f32, f64 f64,
+            from!(@to $from: bool bool, u8 u8, i8 i8, u16 u16, i16 i16, u32 u32, i32 i32, u64 u64, i64 i64, f16 f32, bf16 f32, f32 f32, f64 f64,
                 Complex32 Complex64, Complex64 Complex64);
         }
     )*};
@@ -100,6 +100,6 @@ macro_rules! from {
 }
 
 from!(
-    from_bool bool, from_u8 u8, from_u32 u32, from_i32 i32, from_u64 u64, from_i64 i64, from_f16 f16, from_bf16 bf16,
+    from_bool bool, from_u8 u8, from_i8 i8, from_u16 u16, from_i16 i16, from_u32 u32, from_i32 i32, from_u64 u64, from_i64 i64, from_f16 f16, from_bf16 bf16,
     from_f32 f32, from_f64 f64, from_complex32 Complex32, from_complex64 Complex64
 );

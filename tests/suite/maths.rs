@@ -144,6 +144,7 @@ fn powers_and_roots() {
         x.recip(), 2.0;
         x.sqrt(), 2.0;
         x.rsqrt() => x.sqrt().recip(), 2.0;
+        x.cbrt(), 3.0;
         x.hypot(y), 3.0;
         x.powi(3), 3.0;
         x.powi(-2), 3.0;
@@ -163,6 +164,7 @@ fn exponentials_and_logarithms() {
         x.log2(), 4.0;
         x.log10(), 4.0;
         x.ln_1p(), 4.0;
+        x.log(y), 8.0;
     });
 }
 
@@ -173,6 +175,23 @@ fn angles() {
         x.cos(), 4.0;
         x.tan(), 6.0;
         x.atan2(y), 4.0;
+        x.sin_cos().1, 4.0;
+        x.atan(), 4.0;
+        x.asin(), 6.0;
+        x.acos(), 6.0;
+        x.to_degrees(), 2.0;
+        x.to_radians(), 2.0;
+    });
+}
+
+#[test]
+fn hyperbolic_functions() {
+    check(&cases! { |x, y|
+        x.sinh(), 8.0 + x.abs();
+        x.cosh(), 8.0 + x.abs();
+        x.asinh() => libm::asinh(x), 8.0;
+        x.acosh() => if x < 1.0 { f64::NAN } else { libm::acosh(x) }, 8.0;
+        x.atanh() => libm::atanh(x), 8.0;
     });
 }
 
@@ -201,6 +220,10 @@ fn narrow_floats_are_rounded_once() {
     }
 }
 
+fn dot4(x: u32, y: u32, value: fn(u8) -> i32) -> i32 {
+    x.to_le_bytes().into_iter().zip(y.to_le_bytes()).map(|(x, y)| value(x) * value(y)).sum()
+}
+
 #[test]
 fn integer_functions_are_rusts() {
     let device = Device::new().unwrap();
@@ -219,24 +242,41 @@ fn integer_functions_are_rusts() {
             assert!(run(&device, $launch, &pairs) == want, "{} in {}", $name, stringify!($ty));
         })*};
     }
-    compare! { [u8, u32, i32, u64, i64] |x, y|
+    compare! { [u8, i8, u16, i16, u32, i32, u64, i64] |x, y|
         x.count_ones();
         x.leading_zeros();
         x.trailing_zeros();
         x.reverse_bits();
         x.wrapping_mul(y).wrapping_add(x).wrapping_sub(y.wrapping_neg());
         x.saturating_sub(y);
-        x.abs_diff(y);
+        x.abs_diff(y) / y.abs_diff(x | T::one()).max(Scalar::one()) => x.abs_diff(y) / y.abs_diff(x | 1).max(1);
         x.pow(5) => x.wrapping_pow(5);
         x.pow(y as u32) => x.wrapping_pow(y as u32);
     }
-    compare! { [i32, i64] |x, y|
+    // Several to a kernel, since each kernel takes a driver's time.
+    compare! { [i8, u16, u32, i32, i64, u64] |x, y|
+        x.rotate_left(y as u32) ^ y.rotate_right(x as u32) ^ x.swap_bytes();
+        x.count_zeros() + 3 * x.leading_ones() + 7 * x.trailing_ones() + y.checked_ilog2().unwrap_or(99);
+        x.saturating_add(y) ^ x.saturating_mul(y) >> 1;
+        x.checked_add(y).unwrap_or(x) ^ x.checked_sub(y).unwrap_or(y) ^ x.checked_neg().unwrap_or(y);
+        x.checked_div(y).unwrap_or(x) ^ x.checked_rem(y).unwrap_or(y) ^ x.checked_shl(y as u32).unwrap_or(y);
+        x.saturating_pow(y as u32 % 70);
+        x.max(T::one()).isqrt() ^ x.max(T::one()).ilog10() as T => x.max(1).isqrt() as u64 ^ u64::from(x.max(1).ilog10());
+    }
+    compare! { [u8, u64] |x, y|
+        x.next_power_of_two() => x.checked_next_power_of_two().unwrap_or(0);
+    }
+    compare! { [i8, i32, i64] |x, y|
+        x.unsigned_abs() >> 1;
+        x.checked_abs().unwrap_or(y);
         x.signum();
         x.rem_euclid(y | T::one()) => x.wrapping_rem_euclid(y | 1);
         x.div_euclid(y | T::one()) => x.wrapping_div_euclid(y | 1);
     }
     compare! { [u32] |x, y|
         x.is_multiple_of(y);
+        (x as u32).dot4_u8(y as u32) => dot4(x, y, i32::from);
+        (x as u32).dot4_i8(y as u32) => dot4(x, y, |byte| (byte as i8).into());
         (x as u32 >> 1).next_multiple_of(y as u32 >> 1 | 1);
         (x as u32).mul_high(y as u32) => (u64::from(x) * u64::from(y)) >> 32;
         (u64::from(x as u32) * u64::from(y as u32)) >> 7;

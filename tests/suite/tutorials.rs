@@ -9,6 +9,8 @@ mod flash_attention;
 #[expect(dead_code, reason = "its `main` reads the command line")]
 #[path = "../../examples/matmul.rs"]
 mod matmul;
+#[path = "../../examples/quantised.rs"]
+mod quantised;
 #[path = "../../examples/softmax.rs"]
 mod softmax;
 
@@ -38,6 +40,11 @@ fn depthwise_is_right() -> Result<()> {
 #[test]
 fn flash_attention_is_right() -> Result<()> {
     flash_attention::main()
+}
+
+#[test]
+fn quantised_is_right() -> Result<()> {
+    quantised::main()
 }
 
 /// The lines of a file from its first doc comment on an item to the end of its first function.

@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicU32;
 macro_rules! for_format {
     ($scalars:ident => $body:expr) => {
         for_format!($scalars => $body;
-            Bool: Bool, U8: U8, F16: F16, Bf16: Bf16, U32: U32 | I32 | F32, U64: U64 | I64 | F64)
+            Bool: Bool, U8: U8, I8: I8, U16: U16, I16: I16, F16: F16, Bf16: Bf16, U32: U32 | I32 | F32, U64: U64 | I64 | F64)
     };
     ($scalars:ident => $body:expr; $($format:ident: $($alike:ident)|*),*) => {
         match $scalars.format {

@@ -92,7 +92,7 @@ pub(super) fn binary(op: Binary, ty: Type) -> Option<Function> {
         [Add Sub Mul Div Min Max] [U32 I32 U64 I64 F32 F64]
         [Rem] [U32 I32 U64 I64]
         [And Or Xor] [Bool U32 I32 U64 I64]
-        [MulHigh] [U32]
+        [MulHigh DotBytes DotSignedBytes] [U32]
     });
     find!(shift, (op, ty), Binary { [Shl Shr] [U32 I32 U64 I64] });
     find!(compare, (op, ty), Binary { [Eq Ne Lt Le] [Bool U32 I32 U64 I64 F32 F64] });

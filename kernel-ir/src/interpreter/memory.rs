@@ -25,6 +25,8 @@ impl Scalars<'_> {
             Format::Bool => u64::from(bits != 0),
             Format::F16 => f16::from_bits(bits as u16).to_f32().to_bits().into(),
             Format::Bf16 => bits << 16,
+            Format::I8 => (bits as i8 as u32).into(),
+            Format::I16 => (bits as i16 as u32).into(),
             _ => bits,
         }
     }
@@ -34,7 +36,8 @@ impl Scalars<'_> {
     pub fn encode(self, value: u64) -> u64 {
         match self.format {
             Format::Bool => u64::from(value != 0),
-            Format::U8 => value & 0xff,
+            Format::U8 | Format::I8 => value & 0xff,
+            Format::U16 | Format::I16 => value & 0xffff,
             Format::F16 => f16::from_f32(f32::from_bits(value as u32)).to_bits().into(),
             Format::Bf16 => value >> 16,
             _ => value,

@@ -125,7 +125,12 @@ impl Printer<'_> {
         let holder = self.lanes(packet, lane, 1).0;
         match self.packet_format(packet) {
             Format::Bool => self.narrow_lane(packet, lane).infix("!=", Expr::u32(0)),
-            Format::U8 => self.narrow_lane(packet, lane),
+            Format::U8 | Format::U16 => self.narrow_lane(packet, lane),
+            format @ (Format::I8 | Format::I16) => {
+                let bits = format.bytes() * 8;
+                let at_top = holder.shifted_left(32 - bits - lane * bits % 32);
+                Shape::WORD.bitcast(at_top, Scalar::I32.times(1)).shifted_right(32 - bits)
+            }
             Format::F16 if self.target.f16 => Expr::call("f32", [self.f16_lane(packet, lane)]),
             Format::F16 => Scalar::F32.times(2).components(Expr::call("unpack2x16float", [holder]), lane % 2, 1),
             Format::Bf16 => {

@@ -124,6 +124,8 @@ impl Printer<'_> {
                 return Expr::call("u32", [product.shifted_right(32)]);
             }
             Binary::MulHigh => return Expr::call("mul_high_u32", [a, b]),
+            Binary::DotBytes => return Expr::call("dot4U8Packed", [a, b]),
+            Binary::DotSignedBytes => return Expr::call("u32", [Expr::call("dot4I8Packed", [a, b])]),
             // `!=` is false for NaN.
             Binary::Ne if ty.is_float() => return a.infix("==", b).prefix("!"),
             Binary::Xor if ty == Type::Bool => "!=",
@@ -180,7 +182,9 @@ fn binary_of_pairs(op: Binary, ty: Type, a: Expr, b: Expr) -> Expr {
         Binary::Min => ("min", wide_name(ty)),
         Binary::Max => ("max", wide_name(ty)),
         Binary::Lt => ("less", wide_name(ty)),
-        Binary::MulHigh | Binary::And | Binary::Or | Binary::Xor => unreachable!("{op:?} has no helper for pairs"),
+        Binary::MulHigh | Binary::DotBytes | Binary::DotSignedBytes | Binary::And | Binary::Or | Binary::Xor => {
+            unreachable!("{op:?} has no helper for pairs")
+        }
     };
     Expr::call(format_args!("{stem}_{suffix}"), [a, b])
 }

@@ -138,7 +138,7 @@ impl Printer<'_> {
             Format::Bool => Expr::call("u32", [value]),
             Format::F16 => Expr::call("f16_bits", [value]),
             Format::Bf16 => Scalar::F32.times(1).bitcast(value, Shape::WORD).shifted_right(16),
-            _ => value.masked(0xff),
+            _ => self.shape(format.value_type()).bitcast(value, Shape::WORD).masked((1 << (format.bytes() * 8)) - 1),
         }
     }
 }

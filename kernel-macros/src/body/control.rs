@@ -3,7 +3,7 @@
 //! The generated code runs once, while the kernel is built, and visits each arm in turn. A jump is recorded, and then
 //! skips the rest of its arm by leaving a labelled block: its region.
 
-use super::{Binding, JumpTarget, Rewriter, TargetKind, loans::lent, places::bare};
+use super::{Binding, JumpTarget, Rewriter, TargetKind, loans::lent, matches::let_condition, places::bare};
 use crate::paths::{hidden, support};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -91,13 +91,13 @@ impl<'b> Rewriter<'b> {
     }
 
     pub(super) fn conditional(&mut self, ExprIf { cond, then_branch, else_branch, .. }: &ExprIf) -> TokenStream {
-        let mut otherwise = |this: &mut Self| else_branch.as_ref().map_or(quote!(()), |(_, arm)| this.located(arm));
-        if let Expr::Let(ExprLet { pat, expr, .. }) = bare(cond) {
-            let (scrutinee, mut pattern) = (self.scrutinee(expr), (**pat).clone());
-            let (bindings, then) = self.scoped(|this| (this.bind(&mut pattern), this.block(then_branch)));
-            let otherwise = otherwise(self);
-            return quote!(match #scrutinee { #pattern => { #bindings #then } _ => { #otherwise } });
+        if let Some((ExprLet { pat, expr, .. }, guard)) = let_condition(cond) {
+            let then = Expr::Block(ExprBlock { attrs: vec![], label: None, block: then_branch.clone() });
+            let otherwise =
+                else_branch.as_ref().map_or_else(|| parse_quote_spanned!(cond.span()=> ()), |(_, arm)| (**arm).clone());
+            return self.two_way(expr, pat, guard, [then, otherwise]);
         }
+        let mut otherwise = |this: &mut Self| else_branch.as_ref().map_or(quote!(()), |(_, arm)| this.located(arm));
         let condition = self.value(cond);
         self.branch(condition, cond.span(), &mut |this| this.block(then_branch), &mut otherwise)
     }
@@ -121,7 +121,7 @@ impl<'b> Rewriter<'b> {
         self.lend_argument(&repeat.expr, &mut loans);
         let items = lent(loans, items, "for");
         let binding = if matches!(bare(&repeat.expr), Expr::Range(_)) { Binding::Inert } else { Binding::Fixed };
-        let ((JumpTarget { handle, breaks, continues, .. }, region, body), checks) = self.repeated(true, |this| {
+        let ((JumpTarget { handle, continues, .. }, region, body), checks) = self.repeated(true, |this| {
             this.in_target(TargetKind::Loop, repeat.label.as_ref(), |this| {
                 let (bindings, body) =
                     this.scoped(|this| (this.bind_as(&mut pattern, binding), this.block(&repeat.body)));
@@ -130,16 +130,21 @@ impl<'b> Rewriter<'b> {
         });
         let (rounds, item) = (self.fresh("rounds"), hidden("item"));
         let result = self.result(quote!(#handle.close_for()), jumps, span);
-        quote_spanned! {span=> {
-            let mut #rounds = #support::Sequence::rounds(#items, #unroll);
-            let #handle = #support::Loop::new(#breaks, #continues);
-            while let Some(#item) = #handle.next(&mut #rounds) { #region: { let #pattern = #item; #body } #checks }
-            #result
+        // As in Rust, the temporaries of the iterator live until the loop ends.
+        quote_spanned! {span=> match #support::Sequence::rounds(#items, #unroll) {
+            mut #rounds => {
+                let #handle = #support::Loop::new(#continues);
+                while let Some(#item) = #handle.next(&mut #rounds) { #region: { let #pattern = #item; #body } #checks }
+                #result
+            }
         }}
     }
 
     /// `while` and `loop`.
     pub(super) fn open_loop(&mut self, label: &Option<Label>, condition: Option<&Expr>, body: &Block) -> TokenStream {
+        if let Some(test) = condition.filter(|condition| let_condition(condition).is_some()) {
+            return self.open_loop(label, None, &parse_quote_spanned!(body.span()=> { if #test #body else { break } }));
+        }
         let (span, support, jumps) = (body.span(), support(body.span()), self.jumps);
         let ((JumpTarget { handle, breaks, .. }, region, body), checks) = self.repeated(false, |this| {
             this.in_target(TargetKind::Loop, label.as_ref(), |this| {

@@ -2,7 +2,7 @@
 
 use super::{
     Binding, Rewriter,
-    places::{bare, is_place},
+    places::{bare, is_place, is_slicing},
 };
 use crate::{
     paths::{hidden, is_constant, support},
@@ -54,6 +54,7 @@ impl Rewriter<'_> {
         let support = support(span);
         match expression {
             Expr::Lit(literal) => self.literal(&literal.lit, None),
+            Expr::Path(path) if path.path.is_ident("None") => quote_spanned!(span=> <_ as #support::Nothing>::none()),
             Expr::Path(path) => match self.lookup(path) {
                 Some(Binding::Variable) => self.verified(expression, lifted(path, span)),
                 Some(Binding::Comptime) => lifted(path, span),
@@ -68,6 +69,7 @@ impl Rewriter<'_> {
                 let value = lifted(self.place(expression), span);
                 self.verified(expression, self.copied_from(expr, value))
             }
+            Expr::Index(index) if is_slicing(index) => lifted(self.place(expression), span),
             Expr::Index(index) => {
                 let value = self.read_element(index);
                 self.verified(expression, value)
@@ -75,13 +77,13 @@ impl Rewriter<'_> {
             Expr::Unary(ExprUnary { op, expr, .. }) => match (op, &**expr) {
                 (UnOp::Neg(minus), Expr::Lit(literal)) => self.literal(&literal.lit, Some(minus)),
                 _ => {
-                    let operand = self.value(expr);
+                    let operand = self.operand(expr);
                     quote_spanned!(span=> (#op #operand))
                 }
             },
             Expr::Binary(binary) => self.binary(binary),
             Expr::Assign(ExprAssign { left, right, .. }) => self.assignment(left, None, right),
-            Expr::Reference(reference) => self.reference(reference),
+            Expr::Reference(reference) => self.reference(reference, false),
             Expr::Cast(cast) => self.cast(cast),
             Expr::Call(call) => self.call(call),
             Expr::MethodCall(call) => self.method_call(call),
@@ -107,7 +109,11 @@ impl Rewriter<'_> {
                     (self.value(start), self.value(end), matches!(limits, RangeLimits::Closed(_)));
                 quote_spanned!(span=> <_ as #support::Int>::integer_range([#start, #end], #closed))
             }
-            Expr::Range(range) => self.reject(range, "a range needs both ends: write `start..end`, or use `loop`"),
+            Expr::Range(ExprRange { start: Some(start), .. }) => {
+                let start = self.value(start);
+                quote_spanned!(span=> <_ as #support::Int>::integer_range([#start, <_ as #support::Scalar>::highest()], true))
+            }
+            Expr::Range(range) => self.reject(range, "a range needs a start: write `0..end`"),
             Expr::Block(ExprBlock { label: None, block, .. }) => self.block(block),
             Expr::Block(ExprBlock { label: Some(label), block, .. }) => self.labelled_block(label, block),
             Expr::Unsafe(ExprUnsafe { unsafe_token, block, .. }) => {
@@ -116,16 +122,62 @@ impl Rewriter<'_> {
             }
             Expr::Const(block) => lifted(block, span),
             Expr::If(branch) => self.conditional(branch),
-            Expr::Match(choice) => self.choice(choice),
+            Expr::Match(choice) => self.choice(&choice.expr, &choice.arms),
             Expr::ForLoop(repeat) => self.for_loop(repeat),
             Expr::While(ExprWhile { label, cond, body, .. }) => self.open_loop(label, Some(cond), body),
             Expr::Loop(ExprLoop { label, body, .. }) => self.open_loop(label, None, body),
             Expr::Break(_) | Expr::Continue(_) | Expr::Return(_) => self.jump(expression),
             Expr::Closure(closure) => self.closure(closure),
             Expr::Macro(call) => self.macro_call(&call.mac),
-            Expr::Try(attempt) => self.reject(attempt.question_token, "GPU code has no `?`: use `if` and `return`"),
-            Expr::Let(test) => self.reject(test, "`let` must be the whole condition of an `if`: nest two of them"),
+            Expr::Try(attempt) => self.attempt(attempt),
+            Expr::Let(test) => self.reject(test, "only the first part of a condition can be a `let`: nest two `if`s"),
             other => self.reject(other, "GPU code cannot do this: compute it on the host, or in `comptime! { }`"),
+        }
+    }
+
+    /// The value of an operand, which may be a reference to a scalar.
+    pub(super) fn operand(&mut self, expression: &Expr) -> TokenStream {
+        let (value, span, support) = (self.value(expression), expression.span(), support(expression.span()));
+        let may_be_reference = match bare(expression) {
+            Expr::Path(_) => self
+                .position_of(expression)
+                .is_some_and(|at| matches!(self.locals[at].1, Binding::Fixed | Binding::Shared)),
+            Expr::Unary(ExprUnary { op: UnOp::Deref(_), .. }) | Expr::Reference(_) => true,
+            Expr::MethodCall(call) => ["unwrap", "unwrap_or", "expect"].iter().any(|name| call.method == name),
+            Expr::Field(field) => matches!(field.member, Member::Unnamed(_)),
+            _ => false,
+        };
+        if may_be_reference && !self.is_untyped {
+            quote_spanned!(span=> #support::Probe(#value).operand())
+        } else {
+            value
+        }
+    }
+
+    /// A value that nothing has given a type yet, so that a `None` in it must be that of GPU code.
+    pub(super) fn first_value(&mut self, expression: &Expr) -> TokenStream {
+        let (span, support) = (expression.span(), support(expression.span()));
+        match expression {
+            Expr::Path(path) if path.path.is_ident("None") => {
+                quote_spanned!(span=> <#support::Maybe<_> as #support::Nothing>::none())
+            }
+            Expr::Tuple(tuple) => {
+                let elements = Vec::from_iter(tuple.elems.iter().map(|element| self.first_value(element)));
+                quote_spanned!(span=> (#(#elements,)*))
+            }
+            Expr::Repeat(ExprRepeat { expr, len, .. }) => {
+                let element = self.first_value(expr);
+                quote_spanned!(span=> [#element; #len])
+            }
+            other => self.argument(other),
+        }
+    }
+
+    /// A value that is used within its statement or bound by its `let`, so that it may borrow a stand-in.
+    pub(super) fn argument(&mut self, expression: &Expr) -> TokenStream {
+        match expression {
+            Expr::Reference(reference) => self.reference(reference, true),
+            other => self.value(other),
         }
     }
 
@@ -167,7 +219,12 @@ impl Rewriter<'_> {
             // The cast settles the literal's type, and nothing else would.
             Some(Lit::Int(_) | Lit::Float(_)) if is_rusts_own => return lifted(quote!(#expr as #ty), span),
             Some(Lit::Float(_)) => lifted(quote!(#expr as f64), span),
-            _ => self.value(expr),
+            Some(_) => self.value(expr),
+            None if self.is_untyped => self.value(expr),
+            None => {
+                let value = self.value(expr);
+                quote_spanned!(expr.span()=> #support::Probe(#value).castable())
+            }
         };
         quote_spanned!(span=> #support::cast::<#ty, _>([#value]))
     }
@@ -180,7 +237,7 @@ impl Rewriter<'_> {
             _ if assigns(op) => return self.assignment(left, Some(op), right),
             _ => {}
         }
-        let (a, b) = (self.value(left), self.value(right));
+        let (a, b) = (self.operand(left), self.operand(right));
         match op {
             Eq(_) => quote_spanned!(span=> #support::Probe(&#a).equals([&#b])),
             Ne(_) => quote_spanned!(span=> (!#support::Probe(&#a).equals([&#b]))),

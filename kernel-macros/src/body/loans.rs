@@ -103,7 +103,11 @@ impl Rewriter<'_> {
             Expr::Struct(literal) => literal.fields.iter().for_each(|field| self.lend_argument(&field.expr, loans)),
             // An element is read, and so is verified already.
             Expr::Index(_) => {}
-            other => self.lend(other, false, loans),
+            other => {
+                let first = loans.len();
+                self.lend(other, false, loans);
+                loans[first..].iter_mut().for_each(|loan| loan.extend(quote!(.by_value())));
+            }
         }
     }
 

@@ -21,13 +21,29 @@ fn inline_names(format: &LitStr) -> Vec<Ident> {
     names
 }
 
+fn matches_arguments(input: parse::ParseStream<'_>) -> Result<(Expr, Pat, Option<Expr>)> {
+    let (subject, _, pattern) =
+        (input.parse()?, input.parse::<Token![,]>()?, Pat::parse_multi_with_leading_vert(input)?);
+    let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?;
+    input.parse::<Option<Token![,]>>()?;
+    Ok((subject, pattern, guard))
+}
+
 impl Rewriter<'_> {
     pub(super) fn macro_call(&mut self, call: &Macro) -> TokenStream {
         let (span, tokens) = (call.span(), &call.tokens);
         let name = call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
         let fix = match name.as_str() {
             "comptime" => return lifted(self.plain_block(tokens), span),
-            "matches" | "cfg" => return lifted(call, span),
+            "cfg" => return lifted(call, span),
+            "matches" => {
+                return match call.parse_body_with(matches_arguments) {
+                    Ok((subject, pattern, guard)) => {
+                        self.two_way(&subject, &pattern, guard, [parse_quote!(true), parse_quote!(false)])
+                    }
+                    Err(error) => self.reject(call, error),
+                };
+            }
             "println" | "assert" | "assert_eq" | "assert_ne" | "panic" | "unreachable" | "todo" => {
                 return match call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated) {
                     Ok(arguments) => self.formatting(&name, call, &Vec::from_iter(arguments)),

@@ -4,15 +4,17 @@ mod attributes;
 mod calls;
 mod control;
 mod expressions;
+mod library;
 mod loans;
 mod macros;
 mod matches;
+mod patterns;
 mod places;
 mod statements;
 
 use crate::{
     Errors,
-    paths::{hidden, support},
+    paths::{hidden, mentions, support},
     types::Scalars,
 };
 use proc_macro2::{Span, TokenStream};
@@ -26,6 +28,8 @@ pub enum Function {
     Method,
     /// The method of an `impl Drop`.
     Drop,
+    /// `Iterator::next`, which must give Rust's own `Option`.
+    Next,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,6 +86,10 @@ struct Rewriter<'a> {
     jumps: usize,
     /// Whether the function has begun a branch or a loop, so that what follows may not always be reached.
     has_branched: bool,
+    /// The positions among the locals of those that are spelled like iterators, and of those declared as slices.
+    iterators: Vec<usize>,
+    slices: Vec<usize>,
+    swapped: library::Swapped,
     repeats: Vec<loans::Repeat>,
     /// Whether this is in a closure whose parameters get their types only from later calls.
     is_untyped: bool,
@@ -108,7 +116,11 @@ pub fn rewrite(
     }
     let earlier_errors = errors.0.len();
     let scalars = outer.within(&mut signature.generics, errors);
-    scalars.rewrite_output(&mut signature.output, errors);
+    if kind == Function::Next {
+        signature.output = parse_quote_spanned!(signature.output.span()=> -> ::std::option::Option<Self::Item>);
+    } else {
+        scalars.rewrite_output(&mut signature.output, errors);
+    }
     let mut rewriter = Rewriter {
         errors,
         scalars,
@@ -119,16 +131,24 @@ pub fn rewrite(
         region: Lifetime::new("'function", Span::mixed_site()),
         jumps: 0,
         has_branched: false,
+        iterators: vec![],
+        slices: vec![],
+        swapped: Default::default(),
         repeats: vec![],
         is_untyped: false,
         next_name: 0,
     };
+    body.iter().for_each(|body| visit::Visit::visit_block(&mut rewriter.swapped, body));
     let inputs = signature.inputs.iter_mut().filter(|input| body.is_some() || matches!(input, FnArg::Typed(_)));
     let bindings: TokenStream = inputs.map(|input| rewriter.parameter(input, kind)).collect();
     if let Some(body) = body {
         attributes::check(body, rewriter.errors);
         let support = support(Span::call_site());
         let statements = rewriter.function(kind == Function::Kernel, |rewriter| rewriter.block(body));
+        let statements = match kind {
+            Function::Next => quote!(#support::Maybe::constant({ #statements })),
+            _ => statements,
+        };
         let (frame, name) = (hidden("_frame"), signature.ident.to_string());
         let guard = (kind == Function::Drop).then(|| quote!(if !#support::dropping::<Self>() { return; }));
         let tokens = quote! {
@@ -166,6 +186,15 @@ impl Rewriter<'_> {
         };
         if !take_attribute(&mut input.attrs, "comptime") {
             let is_inert = self.scalars.is_inert(&input.ty);
+            match &*input.ty {
+                Type::Reference(to) if matches!(*to.elem, Type::Slice(_)) && self.scalars.is_inert(&to.elem) => {
+                    self.slices.push(self.locals.len());
+                }
+                ty @ Type::ImplTrait(_) if mentions(ty.to_token_stream(), &|name| name == "Iterator") => {
+                    self.iterators.push(self.locals.len());
+                }
+                _ => {}
+            }
             self.scalars.rewrite(&mut input.ty, self.errors);
             // A reference needs no snapshot, and rustc's advice about it is better without one.
             if let (Pat::Ident(PatIdent { ident, mutability: None, .. }), Type::Reference(ty)) =
@@ -192,7 +221,7 @@ impl Rewriter<'_> {
         if input.ty.to_token_stream().to_string() == written.to_token_stream().to_string() {
             return TokenStream::new();
         }
-        quote_spanned!(name.span()=> let #name: #written = #support::Lower::lower(#name);)
+        quote_spanned!(name.span()=> let #name: #written = #support::Probe(#name).lowered();)
     }
 
     fn fresh(&mut self, name: &str) -> Ident {
@@ -210,7 +239,14 @@ impl Rewriter<'_> {
         let outer = self.locals.len();
         let result = rewrite(self);
         self.locals.truncate(outer);
+        self.iterators.retain(|&position| position < outer);
         result
+    }
+
+    /// The position among the locals of an expression that is one of them.
+    fn position_of(&self, expression: &Expr) -> Option<usize> {
+        let Expr::Path(ExprPath { path, .. }) = places::bare(expression) else { return None };
+        self.locals.iter().rposition(|(local, _)| path.is_ident(local))
     }
 
     fn lookup(&mut self, path: &ExprPath) -> Option<Binding> {

@@ -21,6 +21,11 @@ pub fn is_place(expression: &Expr) -> bool {
     )
 }
 
+/// Whether this is `base[start..end]`.
+pub fn is_slicing(index: &ExprIndex) -> bool {
+    matches!(bare(&index.index), Expr::Range(_))
+}
+
 impl Rewriter<'_> {
     /// The place itself, with no snapshot taken. An element is a stand-in that can be read.
     pub(super) fn place(&mut self, expression: &Expr) -> TokenStream {
@@ -52,6 +57,17 @@ impl Rewriter<'_> {
                 let pointer = self.place_with(expr, element);
                 quote_spanned!(expression.span()=> (#op #pointer))
             }
+            Expr::Index(ExprIndex { expr, index, .. })
+                if let Expr::Range(ExprRange { start, limits, end, .. }) = bare(index) =>
+            {
+                let base = self.exact_place(expr);
+                let [start, end] = [start, end].map(|bound| bound.as_ref().map(|bound| self.value(bound)).into_iter());
+                let constant = {
+                    let support = support(index.span());
+                    quote!(#support::Val::<usize>::constant)
+                };
+                quote_spanned!(expression.span()=> #base[#(#constant(#start))* #limits #(#constant(#end))*])
+            }
             Expr::Index(index) => element(self, index),
             other => {
                 let value = self.value(other);
@@ -61,7 +77,14 @@ impl Rewriter<'_> {
     }
 
     fn element(&mut self, ExprIndex { expr, index, bracket_token, .. }: &ExprIndex) -> TokenStream {
-        let (base, index) = (self.place(expr), self.position(index));
+        let base = match bare(expr) {
+            Expr::Index(outer) if !is_slicing(outer) => {
+                let (support, element) = (support(outer.span()), self.element(outer));
+                quote_spanned!(outer.span()=> (*#support::Probe(#element).indexed()))
+            }
+            other => self.place(other),
+        };
+        let index = self.position(index);
         quote_spanned!(bracket_token.span.join()=> #base.element_at(#index))
     }
 
@@ -100,7 +123,7 @@ impl Rewriter<'_> {
     /// What a native pattern is matched against. Its bindings take their own snapshots.
     pub(super) fn scrutinee(&mut self, expression: &Expr) -> TokenStream {
         match bare(expression) {
-            Expr::Index(_) => self.value(expression),
+            Expr::Index(index) if !is_slicing(index) => self.value(expression),
             _ => self.place(expression),
         }
     }
@@ -108,8 +131,24 @@ impl Rewriter<'_> {
     pub(super) fn reference(
         &mut self,
         ExprReference { and_token, mutability, expr, .. }: &ExprReference,
+        may_stand_in: bool,
     ) -> TokenStream {
         let support = support(expr.span());
+        if let Expr::Index(element @ ExprIndex { expr: base, index, .. }) = bare(expr)
+            && may_stand_in
+            && !matches!(bare(index), Expr::Lit(_) | Expr::Range(_))
+        {
+            let element = match mutability {
+                None => self.element(element),
+                Some(_) => {
+                    let (base, index) = (self.exact_place(base), self.position(index));
+                    quote_spanned!(expr.span()=> #base.element_at_mut(#index))
+                }
+            };
+            let stand_in = quote_spanned!(expr.span()=> #support::Probe(#element).stand_in());
+            let stand_in = self.borrowed(expr, mutability.is_some(), stand_in);
+            return quote_spanned!(expr.span()=> (#and_token #mutability *#stand_in));
+        }
         let place = match bare(expr) {
             _ if is_place(expr) => self.exact_place(expr),
             other if mutability.is_some() && !matches!(other, Expr::Closure(_)) => {
@@ -120,7 +159,12 @@ impl Rewriter<'_> {
             other => self.value(other),
         };
         let reference = quote_spanned!(expr.span()=> (#and_token #mutability #place));
-        if mutability.is_none() {
+        self.borrowed(expr, mutability.is_some(), reference)
+    }
+
+    fn borrowed(&mut self, expr: &Expr, is_mutable: bool, reference: TokenStream) -> TokenStream {
+        let support = support(expr.span());
+        if !is_mutable {
             return self.verified(expr, reference);
         }
         let mut loans = vec![];
@@ -132,7 +176,15 @@ impl Rewriter<'_> {
 
     /// The right side is computed first, as in Rust.
     pub(super) fn assignment(&mut self, left: &Expr, op: Option<&BinOp>, right: &Expr) -> TokenStream {
-        let (value, right) = (self.stand_in_for(right), self.value(right));
+        // Views cannot be moved out and back, as `(a, b) = (b, a)` would.
+        if let (Expr::Tuple(to), Expr::Tuple(from), None) = (bare(left), bare(right), op)
+            && let [a @ Expr::Path(_), b @ Expr::Path(_)] = Vec::from_iter(&to.elems)[..]
+            && from.elems.iter().eq([b, a])
+        {
+            return self.value(&parse_quote_spanned!(left.span()=> mem::swap(&mut #a, &mut #b)));
+        }
+        let (value, right) =
+            (self.stand_in_for(right), if op.is_some() { self.operand(right) } else { self.value(right) });
         let assign = self.assign_from(left, op, &value);
         quote_spanned!(left.span()=> { let #value = #right; #assign })
     }

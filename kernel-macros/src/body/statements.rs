@@ -1,6 +1,6 @@
 //! Blocks, `let` and patterns.
 
-use super::{Binding, Rewriter, places::bare};
+use super::{Binding, Rewriter, library, places::bare};
 use crate::paths::{is_capitalised, support};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -79,15 +79,19 @@ impl Rewriter<'_> {
         }
         let value = match init {
             Some(LocalInit { expr, diverge: Some((_, otherwise)), .. }) => {
-                let (value, otherwise) = (self.scrutinee(expr), self.value(otherwise));
-                quote!((#value) else { #otherwise })
+                let value;
+                (pattern, value) = self.let_else(pat, expr, otherwise);
+                value
             }
             Some(LocalInit { expr, .. }) => {
                 let is_untyped =
                     |closure: &ExprClosure| closure.inputs.iter().any(|input| !matches!(input, Pat::Type(_)));
                 let outer = self.is_untyped;
                 self.is_untyped |= matches!(bare(expr), Expr::Closure(closure) if is_untyped(closure));
-                let value = self.value(expr);
+                let value = match pat {
+                    Pat::Type(_) => self.argument(expr),
+                    _ => self.first_value(expr),
+                };
                 self.is_untyped = outer;
                 value
             }
@@ -101,6 +105,10 @@ impl Rewriter<'_> {
             Some(Expr::Closure(_) | Expr::Lit(_) | Expr::Cast(_) | Expr::Binary(_) | Expr::Range(_)) => Binding::Inert,
             _ => Binding::Fixed,
         };
+        let is_iterator = |init: &LocalInit| library::is_iterator(&init.expr) || self.continues_iterator(&init.expr);
+        if matches!(pat, Pat::Ident(_)) && init.as_ref().is_some_and(is_iterator) {
+            self.iterators.push(self.locals.len());
+        }
         let bindings = self.bind_as(&mut pattern, binding);
         quote!(#(#attrs)* #let_token #pattern = #value; #bindings)
     }
@@ -125,7 +133,8 @@ impl Rewriter<'_> {
             statements.extend(match mutability {
                 Some(_) => {
                     let home = self.home(&name, false);
-                    quote_spanned!(name.span()=> let #mutability #name = #support::Probe(#value).declare(#text); #home)
+                    let swappable = self.swapped.0.contains(&name).then(|| quote!(.swappable()));
+                    quote_spanned!(name.span()=> let #mutability #name = #support::Probe(#value) #swappable.declare(#text); #home)
                 }
                 None => quote_spanned!(name.span()=> let #name = #value;),
             });
@@ -135,7 +144,7 @@ impl Rewriter<'_> {
     }
 }
 
-fn names_in(pattern: &mut Pat) -> Vec<(Ident, Option<Token![mut]>)> {
+pub fn names_in(pattern: &mut Pat) -> Vec<(Ident, Option<Token![mut]>)> {
     let mut names = Names::default();
     names.visit_pat_mut(pattern);
     names.0

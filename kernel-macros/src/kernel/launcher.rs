@@ -112,8 +112,11 @@ fn is_concrete(scalar: &Type) -> bool {
 impl Parameter {
     /// Source does not depend on the value of a scalar, only on how many there are, and on the dtype of an `Any`.
     fn is_omitted(&self, purpose: Purpose) -> bool {
-        let Kind::Scalars { scalar, count } = &self.kind else { return false };
-        purpose == Purpose::Source && !matches!(count, Count::Slice) && !is_named(scalar, "Any")
+        purpose == Purpose::Source
+            && match &self.kind {
+                Kind::Scalars { scalar, count } => !matches!(count, Count::Slice) && !is_named(scalar, "Any"),
+                other => matches!(other, Kind::Data { .. }),
+            }
     }
 
     fn host_type(&self, purpose: Purpose) -> Option<TokenStream> {
@@ -122,6 +125,7 @@ impl Parameter {
             _ if self.is_omitted(purpose) => return None,
             Kind::Invalid => return Some(quote!(impl Sized)),
             Kind::Comptime => return Some(quote::ToTokens::to_token_stream(&self.ty)),
+            Kind::Data { ty, .. } => return Some(quote!(#ty)),
             Kind::Views { count, .. } if purpose == Purpose::Launch => (quote!(&#support::Tensor), count),
             Kind::Views { count, .. } => (quote!(&#support::TensorSpec), count),
             Kind::Scalars { scalar, count } if is_concrete(scalar) => (quote!(#scalar), count),
@@ -149,6 +153,10 @@ impl Parameter {
         };
         match &self.kind {
             Kind::Comptime => quote!(),
+            Kind::Data { ty, .. } => {
+                let value = if self.is_omitted(purpose) { quote!(None) } else { quote!(Some(#name)) };
+                quote_spanned!(ty.span()=> <#ty as #support::Argument>::describe(&mut #call, #text, ::std::option::Option::#value);)
+            }
             Kind::Invalid => quote!(let _ = #name;),
             Kind::Views { view, writable, count } => {
                 let list = list(count);
@@ -171,6 +179,10 @@ impl Parameter {
             Kind::Views { writable: true, .. } => quote!(let mut #name = #arguments.views();),
             Kind::Views { .. } => quote!(let #name = #arguments.views();),
             Kind::Scalars { .. } => quote!(let #name = #arguments.scalars();),
+            Kind::Data { ty, .. } => {
+                let support = support(ty.span());
+                quote_spanned!(ty.span()=> let #name = <#ty as #support::Argument>::receive(#arguments);)
+            }
             Kind::Comptime | Kind::Invalid => quote!(),
         }
     }
@@ -187,7 +199,8 @@ impl Parameter {
             Kind::Views { count: Count::Optional, .. } => quote!(#name.first()),
             Kind::Scalars { count: Count::One, .. } => quote!(#name[0]),
             Kind::Scalars { count: Count::Array(_), .. } => quote!(::std::array::from_fn(|position| #name[position])),
-            Kind::Views { .. } | Kind::Scalars { .. } => quote!(&#name),
+            Kind::Data { is_borrowed: false, .. } => quote!(#name),
+            Kind::Views { .. } | Kind::Scalars { .. } | Kind::Data { .. } => quote!(&#name),
         }
     }
 }

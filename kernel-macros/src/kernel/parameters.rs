@@ -2,6 +2,7 @@
 
 use crate::{
     Errors,
+    paths::is_capitalised,
     types::{Scalars, class_of, first_argument, last_segment, missing_scalar},
 };
 use quote::format_ident;
@@ -28,6 +29,11 @@ pub enum Kind {
     Scalars {
         scalar: Type,
         count: Count,
+    },
+    /// A `#[device]` struct or enum.
+    Data {
+        ty: Type,
+        is_borrowed: bool,
     },
     /// Already reported.
     Invalid,
@@ -131,7 +137,7 @@ impl Parameter {
             _ if is_comptime => Some(Kind::Comptime),
             // Rewriting the signature reports it.
             Some(_) => Some(Kind::Invalid),
-            None => Kind::of(&input.ty, scalars),
+            None => Kind::of(&input.ty, scalars).or_else(|| Kind::of_data(&input.ty)),
         };
         let kind = kind.unwrap_or_else(|| {
             let message = match &*input.ty {
@@ -141,7 +147,7 @@ impl Parameter {
                 Type::Reference(TypeReference { mutability: Some(_), .. }) => {
                     "a kernel writes only to tensors: make this a `&mut View<..>`, and pass a `Tensor`"
                 }
-                _ => "a kernel takes scalars, `&View`, `&mut View` and slices of them: mark other data `#[comptime]`",
+                _ => "a kernel takes scalars, `#[device]` structs, `&View`, `&mut View` and slices of them: mark other data `#[comptime]`",
             };
             errors.add(&input.ty, message);
             Kind::Invalid
@@ -157,6 +163,17 @@ impl Parameter {
 }
 
 impl Kind {
+    /// Only rustc knows whether a name is that of a `#[device]` type.
+    fn of_data(ty: &Type) -> Option<Self> {
+        let (ty, is_borrowed) = match ty {
+            Type::Reference(TypeReference { mutability: None, elem, .. }) => (&**elem, true),
+            other => (other, false),
+        };
+        let is_plain_name =
+            last_segment(ty).is_some_and(|last| last.arguments.is_none() && is_capitalised(&last.ident));
+        (is_plain_name && !is_named(ty, "View")).then(|| Self::Data { ty: ty.clone(), is_borrowed })
+    }
+
     fn of(ty: &Type, scalars: &Scalars) -> Option<Self> {
         let of_scalars =
             |scalar: &Type, count| scalars.contains(scalar).then(|| Self::Scalars { scalar: scalar.clone(), count });

@@ -126,6 +126,18 @@ pub(crate) fn when(condition: Val<bool>, body: impl FnOnce()) {
     branch.close();
 }
 
+/// `if condition { then } else { otherwise }`, for code that the macro does not rewrite.
+pub(crate) fn either<V: Value>(condition: Val<bool>, then: impl FnOnce() -> V, otherwise: impl FnOnce() -> V) -> V {
+    let branch = Branch::new([condition]);
+    if branch.enter_then() {
+        branch.fall_out(then());
+    }
+    if branch.enter_else() {
+        branch.fall_out(otherwise());
+    }
+    Probe(branch.close()).finish().expect("an arm has given a value")
+}
+
 /// A labelled block, or the body of a function that has a `return`.
 pub struct Block<V> {
     /// The body of the kernel itself has none.

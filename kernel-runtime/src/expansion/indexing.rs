@@ -1,14 +1,15 @@
 //! `base[index]`, for views, vectors, arrays and slices.
 
 use super::{Lift, Probe, Visit, Visited, Watch, check_index, control::when, less, state::refuse_changed};
-use crate::lang::trace::build;
+use crate::lang::trace::{build, with_trace};
 use crate::lang::{
-    Scalar, Val, Value, Vector, View, refuse, select,
-    value::{assign, declare, map_scalars},
+    Data, Handle, Scalar, Val, Value, Vector, View, refuse, select,
+    value::{Pieces, assign, assign_scalar, declare, map_scalars, snapshot},
 };
 use std::{
     marker::PhantomData,
     ops::{self, Deref, DerefMut},
+    rc::Rc,
 };
 use tilewright_ir::Binary;
 
@@ -31,7 +32,13 @@ pub trait Indexed<I> {
     where
         Self: 'a;
 
+    type ElementMut<'a>
+    where
+        Self: 'a;
+
     fn element_at(&self, index: I) -> Self::Element<'_>;
+
+    fn element_at_mut(&mut self, index: I) -> Self::ElementMut<'_>;
 
     fn update_element(&mut self, index: I, change: impl FnMut(&mut Self::Item));
 
@@ -40,17 +47,50 @@ pub trait Indexed<I> {
     }
 }
 
+/// Passes on a change of one scalar of an element, given its number and all the element's variables.
+type WriteBack = Rc<dyn Fn(usize, &[Handle])>;
+
 /// An element that has been read, or that holds the same variables as the element itself.
 pub struct StandIn<V: Value> {
     element: V,
+    /// There is none if it holds the element's own variables.
+    write_back: Option<WriteBack>,
     /// What it was when it was first borrowed mutably.
     lent: Option<Watch>,
 }
 
 impl<V: Value> StandIn<V> {
-    fn new(element: V) -> Self {
-        Self { element, lent: None }
+    fn new(element: V, write_back: Option<WriteBack>) -> Self {
+        Self { element, write_back, lent: None }
     }
+
+    /// Puts it in variables of its own, and has each assignment to them reach the element too.
+    fn mirror(&mut self, write_back: WriteBack) {
+        declare(&mut self.element, "element");
+        let handles: Rc<[Handle]> = Pieces::of(&mut self.element).handles.into();
+        for (number, handle) in handles.iter().enumerate() {
+            let (Handle::Variable(variable), write_back, handles) = (*handle, write_back.clone(), handles.clone())
+            else {
+                continue;
+            };
+            with_trace(|trace| trace.mirrors.insert(variable, Rc::new(move || write_back(number, &handles))));
+        }
+    }
+}
+
+fn stand_in_for<V: Lift + Clone>(items: &[V], index: Val<usize>) -> StandIn<V::Lifted> {
+    let element = choose(items, index);
+    if index.bits_if_constant().is_some() {
+        return StandIn::new(element, None);
+    }
+    let (index, places) =
+        (snapshot(index), Vec::from_iter(items.iter().map(|item| Pieces::of(&mut item.clone().lift()))));
+    let write_back = move |number: usize, handles: &[Handle]| {
+        for (position, is_meant) in candidates(index, places.len()) {
+            when(is_meant, || assign_scalar(places[position].handles[number], handles[number].get()));
+        }
+    };
+    StandIn::new(element, Some(Rc::new(write_back)))
 }
 
 impl<V: Value> Drop for StandIn<V> {
@@ -72,6 +112,9 @@ impl<V: Value> Deref for StandIn<V> {
 
 impl<V: Value> DerefMut for StandIn<V> {
     fn deref_mut(&mut self) -> &mut V {
+        if let Some(write_back) = self.write_back.take() {
+            self.mirror(write_back);
+        }
         self.lent.get_or_insert_with(|| Watch::of(&self.element));
         &mut self.element
     }
@@ -85,14 +128,28 @@ impl<V: Value + Copy> Probe<StandIn<V>> {
     pub fn stand_in(self) -> StandIn<V> {
         self.0
     }
+
+    pub fn indexed(self) -> StandIn<V> {
+        self.0
+    }
 }
 
 impl<T: Scalar, const R: usize, I> Indexed<Position<I, R>> for View<T, R> {
     type Item = Val<T>;
     type Element<'a> = StandIn<Val<T>>;
+    type ElementMut<'a> = StandIn<Val<T>>;
 
     fn element_at(&self, index: Position<I, R>) -> StandIn<Val<T>> {
-        StandIn::new(self.get(self.meant(index)))
+        let (view, index) = (snapshot(self.clone()), self.meant(index));
+        let write_back = move |_, handles: &[Handle]| {
+            let parts = Vec::from_iter(handles.iter().map(|handle| handle.get()));
+            view.clone().store(index, Vector::from([Val::<T>::from_parts(view.dtype(), &parts)]));
+        };
+        StandIn::new(self.get(index), Some(Rc::new(write_back)))
+    }
+
+    fn element_at_mut(&mut self, index: Position<I, R>) -> StandIn<Val<T>> {
+        self.element_at(index)
     }
 
     fn update_element(&mut self, index: Position<I, R>, mut change: impl FnMut(&mut Val<T>)) {
@@ -128,7 +185,7 @@ fn constant_position(index: Val<usize>, len: usize) -> usize {
 }
 
 /// Registers cannot be indexed, so a run-time index is compared with each position.
-fn candidates(index: Val<usize>, len: usize) -> Vec<(usize, Val<bool>)> {
+pub(super) fn candidates(index: Val<usize>, len: usize) -> Vec<(usize, Val<bool>)> {
     if index.bits_if_constant().is_some() || len == 0 {
         return vec![(constant_position(index, len), true.into())];
     }
@@ -153,12 +210,20 @@ impl<V: Lift + Clone> Probe<Choice<'_, V>> {
     }
 
     pub fn stand_in(self) -> StandIn<V::Lifted> {
-        StandIn::new(choose(self.0.items, self.0.index))
+        stand_in_for(self.0.items, self.0.index)
+    }
+
+    pub fn indexed(self) -> StandIn<V::Lifted> {
+        self.stand_in()
     }
 }
 
 pub trait PlainElement<'a, V: 'a>: Sized {
     fn stand_in(self) -> &'a V;
+
+    fn indexed(self) -> &'a V {
+        self.stand_in()
+    }
 
     fn read_element(self) -> V
     where
@@ -174,15 +239,63 @@ impl<'a, V> PlainElement<'a, V> for Probe<Choice<'a, V>> {
     }
 }
 
+/// The same, borrowed mutably.
+pub struct ChoiceMut<'a, V> {
+    items: &'a mut [V],
+    index: Val<usize>,
+}
+
+impl<V: Lift + Data + Clone> Probe<ChoiceMut<'_, V>> {
+    pub fn stand_in(self) -> StandIn<V::Lifted> {
+        stand_in_for(self.0.items, self.0.index)
+    }
+}
+
+pub trait PlainElementMut<'a, V> {
+    fn stand_in(self) -> &'a mut V;
+}
+
+impl<'a, V> PlainElementMut<'a, V> for Probe<ChoiceMut<'a, V>> {
+    fn stand_in(self) -> &'a mut V {
+        &mut self.0.items[self.0.index]
+    }
+}
+
+impl<'a, T: Scalar, const R: usize> Probe<Choice<'a, View<T, R>>> {
+    /// `views[which]` in `views[which][index]`.
+    pub fn indexed(self) -> Box<Choice<'a, View<T, R>>> {
+        Box::new(self.0)
+    }
+}
+
+impl<T: Scalar, const R: usize> Choice<'_, View<T, R>> {
+    pub fn element_at<I>(&self, Position(index, _): Position<I, R>) -> StandIn<Val<T>> {
+        let elements = candidates(self.index, self.items.len()).into_iter().map(|(position, is_meant)| {
+            (is_meant, self.items[position].masked(is_meant).element_at(Position::<I, R>(index, PhantomData)))
+        });
+        let chosen = elements
+            .reduce(|(_, others), (is_meant, own)| (is_meant, StandIn::new(select(is_meant, *own, *others), None)));
+        chosen.expect("there is always a candidate").1
+    }
+}
+
 impl<V> Indexed<Single> for [V] {
     type Item = V;
     type Element<'a>
         = Choice<'a, V>
     where
         V: 'a;
+    type ElementMut<'a>
+        = ChoiceMut<'a, V>
+    where
+        V: 'a;
 
     fn element_at(&self, index: Single) -> Choice<'_, V> {
         Choice { items: self, index: index.only() }
+    }
+
+    fn element_at_mut(&mut self, index: Single) -> ChoiceMut<'_, V> {
+        ChoiceMut { items: self, index: index.only() }
     }
 
     fn update_element(&mut self, index: Single, mut change: impl FnMut(&mut V)) {
@@ -195,9 +308,14 @@ impl<V> Indexed<Single> for [V] {
 impl<T: Scalar> Indexed<Single> for Vector<T> {
     type Item = Val<T>;
     type Element<'a> = StandIn<Val<T>>;
+    type ElementMut<'a> = StandIn<Val<T>>;
 
     fn element_at(&self, index: Single) -> StandIn<Val<T>> {
-        StandIn::new(choose(&self.handles(), index.only()))
+        stand_in_for(&self.handles(), index.only())
+    }
+
+    fn element_at_mut(&mut self, index: Single) -> StandIn<Val<T>> {
+        self.element_at(index)
     }
 
     fn update_element(&mut self, index: Single, change: impl FnMut(&mut Val<T>)) {

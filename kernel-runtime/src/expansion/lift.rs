@@ -2,7 +2,10 @@
 
 use crate::{
     Complex32, Complex64, DType, Literal, bf16, f16,
-    lang::{Scalar, Val, Value, Vector, refuse, value::for_each_tuple},
+    lang::{
+        Data, Maybe, Scalar, Val, Value, Vector, refuse,
+        value::{for_each_tuple, snapshot},
+    },
 };
 
 /// Makes constants of the plain scalars in a value.
@@ -17,6 +20,47 @@ pub trait Lower {
     type Plain;
 
     fn lower(self) -> Self::Plain;
+}
+
+/// A scalar, or a reference to one, which Rust's operators take as well.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a scalar", note = "`map` each item to a scalar first")]
+pub trait Operand {
+    type Scalar: Scalar;
+
+    fn operand(self) -> Val<Self::Scalar>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Scalar> Operand for Val<T> {
+    type Scalar = T;
+
+    fn operand(self) -> Self {
+        self
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<V: Operand + Copy> Operand for &V {
+    type Scalar = V::Scalar;
+
+    fn operand(self) -> Val<V::Scalar> {
+        snapshot((*self).operand())
+    }
+}
+
+/// What `as` takes: a scalar or a `#[device]` enum.
+pub trait Castable {
+    type Scalar;
+
+    fn castable(self) -> Val<Self::Scalar>;
+}
+
+impl<T> Castable for Val<T> {
+    type Scalar = T;
+
+    fn castable(self) -> Self {
+        self
+    }
 }
 
 /// A scalar that is not yet a handle.
@@ -46,6 +90,15 @@ macro_rules! scalars {
     ($($($ty:ty),*: |$literal:ident| $plain:expr;)*) => {$($(
         impl PlainScalar for $ty {}
 
+        #[diagnostic::do_not_recommend]
+        impl Operand for $ty {
+            type Scalar = $ty;
+
+            fn operand(self) -> Val<$ty> {
+                constant(self)
+            }
+        }
+
         impl Lift for $ty {
             type Lifted = Val<$ty>;
 
@@ -67,7 +120,7 @@ macro_rules! scalars {
 
 scalars! {
     bool: |literal| literal.to_i64() != 0;
-    u8, u32, i32, u64, i64, usize, isize: |literal| literal.to_i64() as _;
+    u8, i8, u16, i16, u32, i32, u64, i64, usize, isize: |literal| literal.to_i64() as _;
     f32, f64: |literal| literal.to_f64() as _;
     f16: |literal| f16::from_f64(literal.to_f64());
     bf16: |literal| bf16::from_f64(literal.to_f64());
@@ -88,7 +141,7 @@ macro_rules! already_lifted {
     )*};
 }
 
-already_lifted!([T] Val<T>, [T] Vector<T>, [T: ?Sized] &T, [T: ?Sized] &mut T);
+already_lifted!([T] Val<T>, [T] Vector<T>, [V: Data] Maybe<V>, [T: ?Sized] &T, [T: ?Sized] &mut T);
 
 impl<V: Lift, const N: usize> Lift for [V; N] {
     type Lifted = [V::Lifted; N];
@@ -106,19 +159,19 @@ impl<V: Lower, const N: usize> Lower for [V; N] {
     }
 }
 
-impl<V: Lift> Lift for Option<V> {
-    type Lifted = Option<V::Lifted>;
+impl<V: Lift<Lifted: Data>> Lift for Option<V> {
+    type Lifted = Maybe<V::Lifted>;
 
     fn lift(self) -> Self::Lifted {
-        self.map(V::lift)
+        self.map(V::lift).into()
     }
 }
 
-impl<V: Lower> Lower for Option<V> {
+impl<V: Lower + Data> Lower for Maybe<V> {
     type Plain = Option<V::Plain>;
 
     fn lower(self) -> Self::Plain {
-        self.map(V::lower)
+        self.constant().map(V::lower)
     }
 }
 

@@ -8,10 +8,13 @@
 mod checks;
 mod comptime;
 pub(crate) mod control;
+mod enums;
 mod in_place;
 mod indexing;
+mod items;
 mod lift;
 mod loops;
+mod options;
 mod probe;
 mod state;
 mod steps;
@@ -20,22 +23,27 @@ mod text;
 pub use crate::{
     DType, Grid, Literal, Result, Target, Tensor, TensorSpec,
     lang::{
-        Float, Index, Int, Slot, Val, Value, refuse,
+        Data, Float, Index, Int, Maybe, Scalar, Slot, Val, Value,
+        data::Same,
+        refuse,
         value::{Part, assign},
     },
-    launch::{Arguments, Call, Class},
+    launch::{Argument, Arguments, Call, Class},
 };
 pub(crate) use checks::check_index;
 pub use checks::{assert, panic, print, unreachable};
 pub use comptime::Comptime;
 pub use control::{Block, Branch};
-pub use in_place::ArrayMethods;
+pub use enums::Variant;
+pub use in_place::{ArrayMethods, mem};
 pub use indexing::Position;
-pub use lift::{Lift, Lower};
+pub use items::Items;
+pub use lift::{Castable, Lift, Lower, Operand};
 pub use loops::{Loop, Sequence};
+pub use options::{Nothing, OptionOf, PlainType, iter};
 pub use probe::Probe;
-pub(crate) use state::Ledger;
 pub use state::{DropsOnGpu, Home, Loan, Referent, Watch, dropping, lent, loose, made, noted, with};
+pub(crate) use state::{Ledger, require_no_copy};
 pub use steps::Steps;
 use text::Show;
 pub use text::Text;
@@ -45,14 +53,17 @@ pub mod methods {
     pub use super::{
         comptime::NoKey as _,
         control::FinishPlain as _,
-        indexing::{Indexed as _, PlainElement as _},
+        enums::{PlainConstant as _, PlainVariant as _},
+        indexing::{Indexed as _, PlainElement as _, PlainElementMut as _},
+        items::NoItems as _,
+        options::{Opened as _, PlainOption as _, PlainType as _, Tested as _},
         probe::{Plain as _, PlainReference as _},
-        state::{DirectReferent as _, PlainReferent as _},
+        state::{DirectReferent as _, MutableReferent as _, PlainReferent as _},
         text::ShowPlain as _,
     };
 }
 
-use crate::lang::{Scalar, compare, trace::with_trace};
+use crate::lang::{compare, trace::with_trace};
 use tilewright_ir::{Binary, Location};
 
 /// Helpers are inlined, so a deeper chain of calls is recursion that no constant ends.

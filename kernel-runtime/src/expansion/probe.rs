@@ -4,16 +4,17 @@
 //! inherent method of [`Probe`] for GPU values, and a trait's method for everything else.
 
 use super::{
-    lift::{Lift, PlainScalar},
-    state::note_hidden_state,
+    lift::{Castable, Lift, Lower, Operand, PlainScalar},
+    state::{note_hidden_state, note_static},
 };
 use crate::lang::{
-    Handle, Scalar, Val, Value, compare, refuse,
+    Handle, Val, Value,
+    data::Same,
+    refuse,
     trace::{build, with_trace},
     value::{Part, declare, snapshot},
 };
 use std::any::type_name;
-use tilewright_ir::Binary;
 
 pub struct Probe<V>(pub V);
 
@@ -49,6 +50,16 @@ impl<V: Value> Probe<V> {
         self.0
     }
 
+    /// For a variable that is swapped or assigned somewhere in its function.
+    pub fn swappable(mut self) -> Self {
+        self.0.visit(&mut |part| {
+            if let Part::Swappable(allow) = part {
+                allow();
+            }
+        });
+        self
+    }
+
     pub fn independent(self) -> V {
         self.0
     }
@@ -70,9 +81,27 @@ impl<V: PlainScalar> Probe<&V> {
     }
 }
 
-impl<T: Scalar> Probe<&Val<T>> {
-    pub fn equals(self, [other]: [&Val<T>; 1]) -> Val<bool> {
-        compare(Binary::Eq, self.0.raw(), other.raw())
+impl<V: Same> Probe<&V> {
+    pub fn equals(self, [other]: [&V; 1]) -> Val<bool> {
+        self.0.same(other)
+    }
+}
+
+impl<V: Operand> Probe<V> {
+    pub fn operand(self) -> Val<V::Scalar> {
+        self.0.operand()
+    }
+}
+
+impl<V: Castable> Probe<V> {
+    pub fn castable(self) -> Val<V::Scalar> {
+        self.0.castable()
+    }
+}
+
+impl<V: Lower> Probe<V> {
+    pub fn lowered(self) -> V::Plain {
+        self.0.lower()
     }
 }
 
@@ -86,6 +115,22 @@ pub trait Plain<V>: Sized {
 
     fn lift(self) -> Self {
         self
+    }
+
+    fn swappable(self) -> Self {
+        self
+    }
+
+    fn operand(self) -> V {
+        self.into_plain()
+    }
+
+    fn castable(self) -> V {
+        self.into_plain()
+    }
+
+    fn lowered(self) -> V {
+        self.into_plain()
     }
 
     fn bind(self, _name: &'static str) -> V {
@@ -109,6 +154,7 @@ pub trait Plain<V>: Sized {
     }
 
     fn lift_receiver(self) -> V {
+        note_static::<V>();
         self.into_plain()
     }
 

@@ -1,15 +1,12 @@
 //! Ranges of integers, with `step_by` and `rev`.
 
-use super::{less, less_or_equal, loops::Rounds};
+use super::{Items, less, less_or_equal, loops::MAX_UNROLLED};
 use crate::{
     DType,
     lang::{Dyn, Raw, Val, refuse, select, trace::build},
 };
 use std::marker::PhantomData;
 use tilewright_ir::{Binary, Label, Type};
-
-/// More rounds than this, unrolled, are surely a mistake.
-const MAX_UNROLLED: u64 = 1 << 16;
 
 /// `first + n * stride` for `n` from 0 to `last`, in wrapping arithmetic, which is exact for any bounds.
 ///
@@ -50,6 +47,16 @@ impl<T: Copy> Steps<T> {
         Self { first: self.nth(self.last), stride: -self.stride, end: None, ..self }
     }
 
+    /// How many values there are.
+    pub fn len(self) -> Val<usize> {
+        self.count().cast()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(self) -> Val<bool> {
+        self.is_empty
+    }
+
     /// Whether the value is in a range that has no step.
     pub fn contains(self, value: &Val<T>) -> Val<bool> {
         if self.stride.bits_if_constant() != Some(1) {
@@ -74,6 +81,21 @@ impl<T: Copy> Steps<T> {
         select(self.is_empty, self.last.like(0), self.last.fast_min(most).binary(Binary::Add, self.last.like(1)))
     }
 
+    /// Whether item `n` lies past the end, and that item.
+    pub(super) fn probe(self, n: Val<usize>) -> (Val<bool>, Val<Dyn>) {
+        let n = n.cast_to(self.last.dtype());
+        (self.is_empty | less(self.last, n), self.nth(n))
+    }
+
+    pub(super) fn open_unless_unrolled(self, unroll: bool) -> Option<(Label, Val<Dyn>)> {
+        match self.count().bits_if_constant() {
+            Some(count) if unroll && count > MAX_UNROLLED => refuse(format!("{count} rounds are too many to unroll")),
+            Some(count) if unroll || count <= 1 => None,
+            None if unroll => refuse("`#[unroll]` needs constant bounds: make them `#[comptime]`, or remove it"),
+            _ => Some(self.open()),
+        }
+    }
+
     /// Opens the loop, and gives its item.
     fn open(self) -> (Label, Val<Dyn>) {
         let is_unit = self.stride.bits_if_constant() == Some(1);
@@ -96,21 +118,11 @@ impl<T: Copy> Steps<T> {
 impl<T: Copy> super::Sequence for Steps<T> {
     type Item = Val<T>;
 
-    fn rounds<'a>(steps: Self, unroll: bool) -> Rounds<'a, Val<T>>
+    fn items<'a>(Self { first, stride, last, is_empty, end, .. }: Self) -> Items<'a, Val<T>>
     where
         Self: 'a,
+        Self::Item: 'a,
     {
-        match steps.count().bits_if_constant() {
-            Some(count) if unroll && count > MAX_UNROLLED => refuse(format!("{count} rounds are too many to unroll")),
-            Some(count) if unroll || count <= 1 => {
-                let items = (0..count).map(move |n| steps.nth(steps.last.like(n)).retype());
-                Rounds { items: Box::new(items), open_loop: None }
-            }
-            None if unroll => refuse("`#[unroll]` needs constant bounds: make them `#[comptime]`, or remove it"),
-            _ => {
-                let (label, item) = steps.open();
-                Rounds { items: Box::new([item.retype()].into_iter()), open_loop: Some(label) }
-            }
-        }
+        Items::of_range(Steps { first, stride, last, is_empty, end, item: PhantomData })
     }
 }

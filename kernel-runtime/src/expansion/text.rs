@@ -37,6 +37,8 @@ macro_rules! formats {
                     Self::Scalar(_, _, None) => f.pad("_"),
                     Self::Scalar(dtype, _, Some(bits)) => match dtype {
                         DType::Bool => Display::fmt(&(bits != 0), f),
+                        DType::I8 => $how::fmt(&(bits as i8), f),
+                        DType::I16 => $how::fmt(&(bits as i16), f),
                         DType::I32 => $how::fmt(&(bits as i32), f),
                         DType::I64 => $how::fmt(&(bits as i64), f),
                         DType::F64 => $float::fmt(&f64::from_bits(bits), f),

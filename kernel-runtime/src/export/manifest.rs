@@ -183,6 +183,9 @@ fn spelling(dtype: DType) -> (&'static str, &'static str) {
     match dtype {
         DType::Bool => ("bool", "0 for false, 1 for true"),
         DType::U8 => ("u8", "unsigned"),
+        DType::I8 => ("i8", "two's complement"),
+        DType::U16 => ("u16", "unsigned, little-endian"),
+        DType::I16 => ("i16", "two's complement, little-endian"),
         DType::U32 => ("u32", "unsigned, little-endian"),
         DType::U64 => ("u64", "unsigned, little-endian"),
         DType::I32 => ("i32", "two's complement, little-endian"),

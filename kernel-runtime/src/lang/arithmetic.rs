@@ -19,6 +19,8 @@ fn arithmetic(op: Binary, a: Raw, b: Raw) -> Raw {
             let (a, b) = hidden_from_algebra(op, a, b);
             narrowed(a.binary(op, b))
         }
+        // The least integer divided by -1 does not fit.
+        (DType::I8 | DType::I16, Binary::Div) => narrowed(a.binary(op, b)),
         (_, Binary::Div | Binary::Rem) => a.binary(op, b),
         _ => narrowed(a.binary(op, b)),
     }

@@ -1,6 +1,6 @@
 //! Conversions between dtypes, with the meaning of Rust's `as`.
 
-use super::{Any, Raw, Scalar, Val, Wide, refuse, scalar::known_dtype, select};
+use super::{Any, Raw, Scalar, Val, Wide, select};
 use crate::{DType, Literal, bf16, f16};
 use tilewright_ir::{Binary, Unary};
 
@@ -15,6 +15,9 @@ pub(crate) fn literal_bits(literal: Literal, dtype: DType) -> [u64; 2] {
     let real = match dtype.real() {
         DType::Bool => u64::from(literal.to_f64() != 0.0 || literal.imaginary() != 0.0),
         DType::U8 => number!(u8).into(),
+        DType::I8 => (number!(i8) as u32).into(),
+        DType::U16 => number!(u16).into(),
+        DType::I16 => (number!(i16) as u32).into(),
         DType::U32 => number!(u32).into(),
         DType::I32 => (number!(i32) as u32).into(),
         DType::U64 => number!(u64),
@@ -46,14 +49,6 @@ impl<T: Scalar> Val<T> {
         self.cast_to(self.dtype.wide()).retype()
     }
 
-    /// The same bits as another type of the same size.
-    pub fn bitcast<U: Scalar>(self) -> Val<U> {
-        let to =
-            known_dtype::<U>().filter(|to| is_plain(*to) && is_plain(self.dtype) && to.size() == self.dtype.size());
-        let to = to.unwrap_or_else(|| refuse("`bitcast` goes between real types of 4 bytes, or of 8: cast first"));
-        self.convert(Unary::Bitcast, to)
-    }
-
     /// The real part, in the dtype of the parts.
     pub fn re(self) -> Val<Any> {
         self.raw().part(0)
@@ -72,27 +67,23 @@ impl Val<crate::Complex64> {
     }
 }
 
-macro_rules! float_bits {
-    ($($float:ty, $bits:ty;)*) => {$(
+macro_rules! narrow_floats {
+    ($($float:ty),*) => {$(
         impl Val<$float> {
-            /// The bits of this float.
-            pub fn to_bits(self) -> Val<$bits> {
-                self.bitcast()
+            /// The nearest value, as with `as`.
+            pub fn from_f32(value: Val<f32>) -> Self {
+                value.cast()
             }
 
-            /// The float with these bits.
-            pub fn from_bits(bits: Val<$bits>) -> Self {
-                bits.bitcast()
+            /// The same value.
+            pub fn to_f32(self) -> Val<f32> {
+                self.cast()
             }
         }
     )*};
 }
 
-float_bits!(f32, u32; f64, u64;);
-
-fn is_plain(dtype: DType) -> bool {
-    dtype.size() >= 4 && !dtype.is_complex()
-}
+narrow_floats!(f16, bf16);
 
 fn convert(value: Raw, to: DType) -> Raw {
     let from = value.dtype;
@@ -124,6 +115,11 @@ fn saturate(value: Raw, to: DType) -> Raw {
 pub(super) fn narrowed(value: Raw) -> Raw {
     match value.dtype {
         DType::U8 => value.binary(Binary::And, Val::from(0xff_u32)),
+        DType::U16 => value.binary(Binary::And, Val::from(0xffff_u32)),
+        DType::I8 | DType::I16 => {
+            let spare = Val::from(32 - 8 * value.dtype.size());
+            value.binary(Binary::Shl, spare).binary(Binary::Shr, spare)
+        }
         DType::F16 => value.unary(Unary::RoundToF16),
         DType::Bf16 => {
             let bits: Val<u32> = value.convert(Unary::Bitcast, DType::U32);

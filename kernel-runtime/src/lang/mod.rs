@@ -2,10 +2,13 @@
 
 mod arithmetic;
 mod atomics;
+mod bits;
 mod cast;
 mod collective;
 mod compare;
+pub(crate) mod data;
 mod math;
+mod maybe;
 pub(crate) mod memory;
 mod scalar;
 pub(crate) mod shared;
@@ -19,7 +22,9 @@ mod view;
 
 pub use crate::expansion::{Comptime, Sequence};
 pub use collective::{Scan, group_reduce, group_scan, strided_reduce, workgroup_max, workgroup_sum};
+pub use data::Data;
 pub use math::gelu;
+pub use maybe::Maybe;
 pub use scalar::{Any, Bits, Dyn, Float, Int, Number, Scalar, Slot, Wide, with_dtype};
 pub(crate) use scalar::{MAX_SLOTS, Slots};
 pub use shared::Shared;

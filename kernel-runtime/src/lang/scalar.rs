@@ -1,6 +1,9 @@
 //! The scalar types of the language, the classes that they fall in, and the stand-ins for dtypes chosen at launch.
 
-use super::{Val, refuse, trace::with_trace};
+use super::{
+    Val, refuse,
+    trace::{is_tracing, with_trace},
+};
 use crate::{Complex32, Complex64, DType, Literal, bf16, expansion::Steps, f16};
 use std::marker::PhantomData;
 
@@ -16,7 +19,7 @@ mod sealed {
 /// Any scalar type. A kernel's parameter `T: Scalar` takes its dtype from the tensors of each launch.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a scalar of the GPU",
-    note = "use `bool`, `u8`, `u32`, `i32`, `u64`, `i64`, `usize`, `isize`, `f16`, `bf16`, `f32`, `f64`, `Complex32` or \
+    note = "use `bool`, an integer of up to 64 bits, `f16`, `bf16`, `f32`, `f64`, `Complex32` or \
             `Complex64`, or give a type parameter the bound `Scalar`"
 )]
 pub trait Scalar: sealed::Sealed + Copy + 'static {
@@ -61,7 +64,11 @@ pub trait Scalar: sealed::Sealed + Copy + 'static {
 }
 
 pub(super) fn known_dtype<T: Scalar>() -> Option<DType> {
-    with_trace(|trace| T::resolve(&trace.slots, trace.ambient))
+    if is_tracing() {
+        with_trace(|trace| T::resolve(&trace.slots, trace.ambient))
+    } else {
+        T::resolve(&[None; MAX_SLOTS], None)
+    }
 }
 
 /// A scalar with arithmetic: any but `bool`.
@@ -155,6 +162,9 @@ macro_rules! scalars {
 scalars! {
     bool: Bits, |_, _| Some(DType::Bool);
     u8: Number Bits, |_, _| Some(DType::U8);
+    i8: Number Bits, |_, _| Some(DType::I8);
+    u16: Number Bits, |_, _| Some(DType::U16);
+    i16: Number Bits, |_, _| Some(DType::I16);
     u32: Number Bits, |_, _| Some(DType::U32);
     usize: Number Bits, |_, _| Some(DType::U32);
     i32: Number Bits, |_, _| Some(DType::I32);
@@ -221,6 +231,7 @@ macro_rules! integers {
 }
 
 integers! {
+    for i8 => u8, for u16 => u16, for i16 => u16,
     for u8 => u8, for u32 => u32, for i32 => u32, for u64 => u64, for i64 => u64, for usize => usize, for isize => usize,
     for Dyn => Unsigned<Dyn>, [const N: usize] for Slot<N> => Unsigned<Self>, [T: Int] for Wide<T> => T::Unsigned,
     [T: Int] for Unsigned<T> => Self

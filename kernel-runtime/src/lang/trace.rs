@@ -30,6 +30,10 @@ pub(crate) struct Trace {
     /// The names of the Rust types that `let mut` has made variables of.
     pub variable_types: rustc_hash::FxHashSet<&'static str>,
     pub ledger: crate::expansion::Ledger,
+    /// What passes on an assignment to a variable that stands for an element.
+    pub mirrors: rustc_hash::FxHashMap<tilewright_ir::VariableId, std::rc::Rc<dyn Fn()>>,
+    /// The memory of each view that can be swapped at run time, and where it was declared.
+    pub swappable: Vec<(Memory, tilewright_ir::Point)>,
     /// What to report if it turns out that no path avoids it.
     pub last_panic: Option<(Location, String)>,
 }
@@ -60,6 +64,8 @@ impl Trace {
             depth: 0,
             variable_types: Default::default(),
             ledger: Default::default(),
+            mirrors: Default::default(),
+            swappable: vec![],
             last_panic: None,
         }
     }
@@ -96,6 +102,11 @@ pub fn refuse(message: impl Into<String>) -> ! {
 
 pub(crate) fn with_trace<R>(f: impl FnOnce(&mut Trace) -> R) -> R {
     TRACE.with_borrow_mut(|trace| f(trace.as_mut().expect("GPU code runs only inside a `#[kernel]`")))
+}
+
+/// False on the host, where a scalar can only be a literal in a kernel's argument.
+pub(crate) fn is_tracing() -> bool {
+    TRACE.with_borrow(Option::is_some)
 }
 
 pub(crate) fn build<R>(f: impl FnOnce(&mut Builder) -> R) -> R {

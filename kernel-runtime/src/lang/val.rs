@@ -1,6 +1,9 @@
 //! The handle that stands for a scalar on the GPU.
 
-use super::{Any, Scalar, literal_bits, refuse, trace::build};
+use super::{
+    Any, Scalar, literal_bits, refuse,
+    trace::{build, is_tracing},
+};
 use crate::{DType, Literal};
 use std::marker::PhantomData;
 use tilewright_ir::{Binary, Facts, Type, Unary, ValueId, VariableId, eval};
@@ -10,6 +13,8 @@ use tilewright_ir::{Binary, Facts, Type, Unary, ValueId, VariableId, eval};
 pub enum Handle {
     Value(ValueId),
     Variable(VariableId),
+    /// A constant that belongs to no kernel, with the bits of its register. An integer keeps all 64.
+    Literal(Type, u64),
 }
 
 impl Handle {
@@ -17,6 +22,7 @@ impl Handle {
         match self {
             Self::Value(value) => value,
             Self::Variable(variable) => build(|builder| builder.read(variable)),
+            Self::Literal(ty, bits) => build(|builder| builder.constant(ty, bits)),
         }
     }
 }
@@ -64,6 +70,16 @@ impl<T> Val<T> {
     /// A constant of the given dtype, converted as by `as`.
     pub fn from_literal(literal: Literal, dtype: DType) -> Self {
         let ty = dtype.format().value_type();
+        if !is_tracing() {
+            let [mut real, imaginary] = literal_bits(literal, dtype);
+            if let (Literal::Int(whole), DType::U32 | DType::I32) = (literal, dtype) {
+                real = whole as u64;
+            } else if ty.is_signed() {
+                real = eval::signed(ty, real) as u64;
+            }
+            let imaginary = dtype.is_complex().then_some(Handle::Literal(ty, imaginary));
+            return Self { dtype, real: Handle::Literal(ty, real), imaginary, scalar: PhantomData };
+        }
         let parts = literal_bits(literal, dtype).map(|bits| build(|builder| builder.constant(ty, bits)));
         Self::from_parts(dtype, &parts[..1 + usize::from(dtype.is_complex())])
     }

@@ -1,7 +1,10 @@
 //! Things that are made of scalars, and so can be held in variables and chosen between at run time.
 
-use super::{Handle, Val, refuse, trace::build};
-use crate::expansion::Watch;
+use super::{
+    Handle, Val, refuse,
+    trace::{build, with_trace},
+};
+use crate::expansion::{Watch, require_no_copy};
 use tilewright_ir::{MemoryId, ValueId};
 
 /// Scalars, and tuples, arrays, [`Vector`](super::Vector)s, tiles and `#[device]` structs of them.
@@ -25,6 +28,8 @@ pub enum Part<'a> {
     /// Something known when the kernel is specialised, which two values must share to be interchangeable.
     Fixed(u64),
     Memory(MemoryId),
+    /// Lets a view be swapped at run time, at the cost of a test in each access.
+    Swappable(&'a mut dyn FnMut()),
     /// Plain Rust data that cannot be compared.
     Opaque,
 }
@@ -44,6 +49,7 @@ impl Pieces {
             Part::Scalar(handle) => pieces.handles.push(*handle),
             Part::Fixed(mark) => pieces.shape.push(Some(mark)),
             Part::Memory(memory) => pieces.shape.push(Some(memory.0.into())),
+            Part::Swappable(_) => {}
             Part::Opaque => pieces.shape.push(None),
         });
         pieces
@@ -59,7 +65,7 @@ impl Pieces {
 pub(crate) fn refuse_choice() -> ! {
     refuse(
         "only scalars can be chosen at run time, but these values differ in a dtype, a length, a reference or other \
-         plain data: use each where it is made, or choose by a `#[comptime]` value",
+         plain data: mark their enum or struct `#[device]`, use each where it is made, or choose by a `#[comptime]` value",
     )
 }
 
@@ -96,15 +102,39 @@ pub fn assign<V: Value>(place: &mut V, mut value: V) {
 fn assign_pieces(place: &Pieces, value: &Pieces) {
     place.require_interchangeable(value);
     let values: Vec<_> = value.handles.iter().map(|handle| handle.get()).collect();
-    for (handle, value) in place.handles.iter().zip(values) {
-        let Handle::Variable(variable) = *handle else {
-            refuse(
-                "this is not a GPU variable: bind it with `let mut` first, mark any struct around it `#[device]`, \
-                 and give any type parameter that stands for it the bound `Value`",
-            )
-        };
-        build(|builder| builder.assign(variable, value));
+    place.handles.iter().zip(values).for_each(|(handle, value)| assign_scalar(*handle, value));
+}
+
+pub(crate) fn assign_scalar(place: Handle, value: ValueId) {
+    let Handle::Variable(variable) = place else {
+        refuse(
+            "this is not a GPU variable: bind it with `let mut` first, mark any struct around it `#[device]`, \
+             and give any type parameter that stands for it the bound `Value`",
+        )
+    };
+    require_no_copy(variable);
+    build(|builder| builder.assign(variable, value));
+    if let Some(mirror) = with_trace(|trace| trace.mirrors.get(&variable).cloned()) {
+        mirror();
     }
+}
+
+/// `mem::swap`.
+pub fn swap<V: Value>(a: &mut V, b: &mut V) {
+    let (a, b) = (Pieces::of(a), Pieces::of(b));
+    let old = Pieces {
+        handles: a.handles.iter().map(|handle| Handle::Value(handle.get())).collect(),
+        shape: a.shape.clone(),
+    };
+    assign_pieces(&a, &b);
+    assign_pieces(&b, &old);
+}
+
+/// `mem::replace`.
+pub fn replace<V: Value>(place: &mut V, mut value: V) -> V {
+    declare(&mut value, "old");
+    swap(place, &mut value);
+    snapshot(value)
 }
 
 /// `if condition { a } else { b }` with no branch: both are computed.
@@ -157,22 +187,28 @@ impl<V: Value, const N: usize> Value for [V; N] {
     }
 }
 
-macro_rules! containers {
-    ($($container:ident),*) => {$(
-        impl<V: Value> Value for $container<V> {
-            fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
-                visit(Part::Fixed(self.as_slice().len() as u64));
-                self.as_mut_slice().visit(visit);
-            }
+impl<V: Value> Value for Vec<V> {
+    fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
+        visit(Part::Fixed(self.len() as u64));
+        self.as_mut_slice().visit(visit);
+    }
 
-            fn watch(&self, watch: &mut Watch) {
-                watch.mark_around(self, self.as_slice().len(), |watch| self.as_slice().watch(watch));
-            }
-        }
-    )*};
+    fn watch(&self, watch: &mut Watch) {
+        watch.mark_around(self, self.len(), |watch| self.as_slice().watch(watch));
+    }
 }
 
-containers!(Option, Vec);
+impl<V: Value> Value for Option<V> {
+    fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
+        visit(Part::Fixed(self.is_some().into()));
+        self.as_mut_slice().visit(visit);
+    }
+
+    fn watch(&self, watch: &mut Watch) {
+        watch.mark_presence(self, self.is_some());
+        self.as_slice().watch(watch);
+    }
+}
 
 impl<T: ?Sized> Value for &T {
     fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {

@@ -1,7 +1,7 @@
 //! Short vectors, whose length is known when the kernel is specialised.
 
 use super::{
-    Number, Raw, Scalar, Val, Value, refuse,
+    Bits, Int, Number, Raw, Scalar, Val, Value, refuse,
     trace::with_trace,
     value::{Part, assign, snapshot},
 };
@@ -35,6 +35,11 @@ impl<T> Vector<T> {
     /// The elements as they are now, for use in `comptime!`.
     pub fn to_vec(self) -> Vec<Val<T>> {
         self.handles().into_iter().map(snapshot).collect()
+    }
+
+    /// The elements as they are now.
+    pub fn iter(self) -> std::vec::IntoIter<Val<T>> {
+        self.into_iter()
     }
 
     /// How many elements there are.
@@ -177,30 +182,50 @@ impl<T: Number> Neg for Vector<T> {
     }
 }
 
+impl<T: Bits> Not for Vector<T> {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        self.map(Not::not)
+    }
+}
+
+/// `$other` is the element type of the right operand.
 macro_rules! operators {
-    ($($name:ident $method:ident $assign:ident $assign_method:ident),*) => {$(
-        impl<T: Number> $name for Vector<T> {
+    ($generics:tt $other:ty: $($name:ident $method:ident $assign:ident $assign_method:ident),*) => {
+        $(operators!(@one $generics $other: $name $method $assign $assign_method);)*
+    };
+    (@one [$($generics:tt)*] $other:ty: $name:ident $method:ident $assign:ident $assign_method:ident) => {
+        impl<$($generics)*> $name<Vector<$other>> for Vector<T> {
             type Output = Self;
 
-            fn $method(self, other: Self) -> Self {
+            fn $method(self, other: Vector<$other>) -> Self {
                 self.zip(other, $name::$method)
             }
         }
 
-        impl<T: Number> $name<Val<T>> for Vector<T> {
+        impl<$($generics)*> $name<Val<$other>> for Vector<T> {
             type Output = Self;
 
-            fn $method(self, other: Val<T>) -> Self {
+            fn $method(self, other: Val<$other>) -> Self {
                 self.map(|element| element.$method(other))
             }
         }
 
-        impl<T: Number, O> $assign<O> for Vector<T> where Self: $name<O, Output = Self> {
+        impl<T: Scalar, O> $assign<O> for Vector<T> where Self: $name<O, Output = Self> {
             fn $assign_method(&mut self, other: O) {
                 assign(self, $name::$method(*self, other));
             }
         }
-    )*};
+    };
 }
 
-operators!(Add add AddAssign add_assign, Sub sub SubAssign sub_assign, Mul mul MulAssign mul_assign, Div div DivAssign div_assign);
+operators! {
+    [T: Number] T: Add add AddAssign add_assign, Sub sub SubAssign sub_assign, Mul mul MulAssign mul_assign,
+        Div div DivAssign div_assign, Rem rem RemAssign rem_assign
+}
+operators! {
+    [T: Bits] T: BitAnd bitand BitAndAssign bitand_assign, BitOr bitor BitOrAssign bitor_assign,
+        BitXor bitxor BitXorAssign bitxor_assign
+}
+operators!([T: Int, S: Int] S: Shl shl ShlAssign shl_assign, Shr shr ShrAssign shr_assign);

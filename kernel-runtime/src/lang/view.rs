@@ -2,7 +2,14 @@
 // On a handle, `+=` assigns to a GPU variable.
 #![allow(clippy::assign_op_pattern)]
 
-use super::{Raw, Scalar, Val, Value, Vector, memory::Memory, refuse, scalar::known_dtype, value::Part};
+use super::{
+    Raw, Scalar, Val, Value, Vector,
+    memory::Memory,
+    refuse,
+    scalar::known_dtype,
+    select,
+    value::{Part, snapshot},
+};
 use crate::{DType, expansion};
 use std::{hash::BuildHasher, marker::PhantomData};
 use tilewright_ir::Binary;
@@ -23,6 +30,8 @@ pub struct View<T, const R: usize = 1> {
 #[derive(Clone, Debug)]
 struct Layout {
     memory: Memory,
+    /// The number of the memory, if that is chosen at run time. `memory` is then only one that it may be.
+    choice: Option<Val<u32>>,
     offset: Val<usize>,
     /// The size and the stride of each.
     axes: Vec<[Val<usize>; 2]>,
@@ -103,11 +112,16 @@ fn below(a: Val<usize>, b: Val<usize>) -> Val<bool> {
 impl<T, const R: usize> Value for View<T, R> {
     fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
         visit(Part::Fixed(self.layout.fingerprint()));
-        visit(Part::Memory(self.layout.memory.id));
+        visit(Part::Swappable(&mut || self.layout.make_swappable()));
+        match &mut self.layout.choice {
+            Some(choice) => choice.visit(visit),
+            None => visit(Part::Memory(self.layout.memory.id)),
+        }
     }
 
     fn watch(&self, watch: &mut expansion::Watch) {
-        watch.mark(self, (self.layout.fingerprint(), self.layout.memory.id), None);
+        let choice = self.layout.choice.map(|choice| choice.real);
+        watch.mark(self, (self.layout.fingerprint(), self.layout.memory.id, choice), choice);
     }
 }
 
@@ -117,6 +131,21 @@ impl Layout {
         let axes = Vec::from_iter(self.axes.as_flattened().iter().map(|value| value.real));
         let flags = (self.memory.dtype, self.checked, self.writable);
         rustc_hash::FxBuildHasher.hash_one((self.offset.real, axes, self.present.real, flags))
+    }
+
+    fn make_swappable(&mut self) {
+        // Only workgroup memory has a layout that another view can share.
+        if self.choice.is_none() && self.writable && self.offset.bits_if_constant().is_some() {
+            self.memory.make_swappable();
+            self.choice = Some(self.memory.id.0.into());
+        }
+    }
+
+    fn only_memory(&self) -> Memory {
+        match self.memory.candidates(self.choice)[..] {
+            [(memory, _)] => memory,
+            _ => refuse("a view that is swapped at run time takes only loads and stores: choose it with `if`"),
+        }
     }
 
     fn axis(&self, axis: Val<usize>) -> usize {
@@ -172,7 +201,14 @@ impl Layout {
             if position > 0 && (address.id(), guard.id()) == (pieces[0].0.id(), pieces[0].1.id()) {
                 values.extend_from_within(..width);
             } else {
-                values.extend(self.memory.load(address, width, guard));
+                let loaded = self.memory.candidates(self.choice).into_iter();
+                let loaded = loaded.map(|(memory, is_meant)| (is_meant, memory.load(address, width, guard & is_meant)));
+                values.extend(
+                    loaded
+                        .reduce(|(_, others), (is_meant, own)| (is_meant, select(is_meant, own, others)))
+                        .into_iter()
+                        .flat_map(|(_, run)| run),
+                );
             }
         }
         values
@@ -182,7 +218,9 @@ impl Layout {
         self.require_writable();
         let (width, pieces) = self.pieces(index, values.len());
         for (values, (address, guard)) in values.chunks(width).zip(pieces) {
-            self.memory.store(address, values, guard);
+            for (memory, is_meant) in self.memory.candidates(self.choice) {
+                memory.store(address, values, guard & is_meant);
+            }
         }
     }
 
@@ -195,7 +233,7 @@ impl Layout {
 
 impl<T, const R: usize> View<T, R> {
     pub(crate) fn new(memory: Memory, offset: Val<usize>, axes: Vec<[Val<usize>; 2]>, writable: bool) -> Self {
-        Self::of(Layout { memory, offset, axes, present: true.into(), checked: true, writable })
+        Self::of(Layout { memory, choice: None, offset, axes, present: true.into(), checked: true, writable })
     }
 
     fn of(layout: Layout) -> Self {
@@ -203,19 +241,19 @@ impl<T, const R: usize> View<T, R> {
     }
 
     fn changed<U, const S: usize>(&self, change: impl FnOnce(&mut Layout)) -> View<U, S> {
-        let mut layout = self.layout.clone();
+        let mut layout = Layout { choice: snapshot(self.layout.choice), ..self.layout.clone() };
         change(&mut layout);
         View::of(layout)
     }
 
     pub(crate) fn memory(&self) -> Memory {
-        self.layout.memory
+        self.layout.only_memory()
     }
 
     /// Where an atomic operation goes.
     pub(super) fn atomic_access(&self, index: &[Val<usize>]) -> tilewright_ir::Access {
         self.layout.require_writable();
-        self.layout.memory.access(self.layout.address(index), 1, self.layout.guard(index))
+        self.memory().access(self.layout.address(index), 1, self.layout.guard(index))
     }
 
     /// Has the checker stop at an index that is out of range.

@@ -124,7 +124,7 @@ impl<'a> Call<'a> {
     }
 
     #[cold]
-    fn reject(&mut self, argument: &str, cause: String) {
+    pub(super) fn reject(&mut self, argument: &str, cause: String) {
         self.error.get_or_insert_with(|| Error::invalid(argument, cause));
     }
 

@@ -7,8 +7,10 @@ pub(crate) mod cache;
 mod call;
 mod grid;
 mod signature;
+mod structs;
 mod windows;
 
 pub use arguments::Arguments;
 pub use call::{Call, Class};
 pub use grid::Grid;
+pub use structs::Argument;

@@ -2,7 +2,7 @@
 
 use super::spec::{Axes, MAX_INDEX};
 use super::{Tensor, TensorSpec};
-use crate::{Error, Result};
+use crate::{DType, Error, Result};
 use std::ops::Range;
 
 impl Tensor {
@@ -35,6 +35,35 @@ impl Tensor {
                 )
             })?;
         }
+        self.with_layout(layout)
+    }
+
+    /// The same bytes as elements of another dtype. If their size differs, so does that of the last axis, which must be
+    /// contiguous.
+    pub fn view_dtype(&self, dtype: DType) -> Result<Self> {
+        let (old, new) = (self.dtype().size(), dtype.size());
+        let mut layout = TensorSpec { dtype, ..self.spec() };
+        if old == new {
+            return self.with_layout(layout);
+        }
+        let refusal =
+            |cause: &str| Error::invalid("dtype", format!("{} cannot be seen as {dtype}: {cause}", self.dtype()));
+        let last = self.rank().checked_sub(1).ok_or_else(|| refusal("the tensor has no axis"))?;
+        if self.stride(last) != 1 && self.sizes()[last] > 1 {
+            return Err(refusal("its last axis is not contiguous"));
+        }
+        let scaled = |count: usize, what: &str| match (count * old).is_multiple_of(new) {
+            true => Ok(count * old / new),
+            false => Err(refusal(&format!("its {what}, {count}, is no multiple of {}", new / old))),
+        };
+        layout.sizes[last] = scaled(self.sizes()[last], "last size")?;
+        layout.offset = scaled(self.offset(), "offset")?;
+        for axis in 0..last {
+            // The stride of an axis with one position is never used.
+            let stride = if self.sizes()[axis] > 1 { self.stride(axis) } else { self.sizes()[last] };
+            layout.strides[axis] = scaled(stride, "stride")?;
+        }
+        layout.strides[last] = 1;
         self.with_layout(layout)
     }
 

@@ -41,6 +41,9 @@ pub(super) fn read(output: &Tensor) -> Result<Values> {
     Ok(match output.dtype() {
         DType::Bool => Values::Exact(all(output, |value: bool| [value.into()])?),
         DType::U8 => Values::Exact(all(output, |value: u8| [value.into()])?),
+        DType::I8 => Values::Exact(all(output, |value: i8| [value as u64])?),
+        DType::U16 => Values::Exact(all(output, |value: u16| [value.into()])?),
+        DType::I16 => Values::Exact(all(output, |value: i16| [value as u64])?),
         DType::U32 => Values::Exact(all(output, |value: u32| [value.into()])?),
         DType::I32 => Values::Exact(all(output, |value: i32| [value as u64])?),
         DType::U64 => Values::Exact(output.to_vec()?),

@@ -5,6 +5,7 @@ mod table;
 
 mod arguments;
 mod decode;
+pub(crate) mod dtypes;
 mod operator;
 mod recurring;
 #[cfg(test)]

@@ -90,7 +90,12 @@ macro_rules! full_function {
         #[doc = concat!("\n This is `", $name, "`.")]
         #[allow(non_snake_case, clippy::too_many_arguments, clippy::type_complexity)]
         pub fn $function<$($life)?>($($p: $public),*) -> ::tilewright_runtime::Result<$returns> {
-            fn operator_body($($p: $ty),*) -> ::tilewright_runtime::Result<$returns> $body
+            fn operator_body($($p: $ty),*) -> ::tilewright_runtime::Result<$returns> {
+                #[allow(unused_imports)]
+                use $crate::registry::dtypes::NoDtypes as _;
+                $($crate::registry::dtypes::Argument(&$p).check(stringify!($p))?;)*
+                $body
+            }
             operator_body($($p.into()),*).map_err(|error| error.in_operator($name))
         }
     };

@@ -5,6 +5,7 @@
 mod control;
 pub mod harness;
 mod items;
+mod kernels;
 mod numbers;
 mod snippets;
 mod variables;

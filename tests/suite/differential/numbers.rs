@@ -14,7 +14,7 @@ macro_rules! integers {
             x -= b;
             [
                 a + b, a - b, a * b, quotient, remainder, a & b, a | b, !a, a << b, a >> b, a.min(b), a.max(b), order, x,
-                a / 7 + a % 4, (a + 200 + 100) * 9 * 31,
+                a / 7 + a % 4, (a + 100 + 100 + 100) * 9 * 31,
             ]
         }
     })*};
@@ -22,6 +22,9 @@ macro_rules! integers {
 
 integers! {
     arithmetic_of_u8: u8 = [0, 1, 7, 8, 128, 255];
+    arithmetic_of_u16: u16 = [0, 1, 7, 16, 1 << 15, u16::MAX];
+    arithmetic_of_i16: i16 = [i16::MIN, -7, -1, 0, 17, i16::MAX];
+    arithmetic_of_i8: i8 = [i8::MIN, -7, -1, 0, 9, i8::MAX];
     arithmetic_of_u32: u32 = [0, 1, 7, 32, 65_537, 1 << 31, u32::MAX];
     arithmetic_of_i32: i32 = [i32::MIN, -7, -2, -1, 0, 2, 7, i32::MAX];
     arithmetic_of_u64: u64 = [0, 7, 33, 1 << 32, (1 << 63) + 5, u64::MAX];

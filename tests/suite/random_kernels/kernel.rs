@@ -70,7 +70,7 @@ impl Tracer<'_> {
             }
             Statement::For(counter, range, body) => {
                 let mut rounds = Sequence::rounds(self.steps(range), range.is_unrolled);
-                let repeat = Rc::new(Loop::new(body.breaks, body.continues));
+                let repeat = Rc::new(Loop::new(body.continues));
                 while let Some(item) = repeat.next(&mut rounds) {
                     self.locals[*counter] = Some(item.cast());
                     self.inside(body, Target::Loop(repeat.clone()));

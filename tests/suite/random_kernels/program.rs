@@ -125,7 +125,6 @@ pub enum Adaptor {
 #[derive(Debug)]
 pub struct Body {
     pub label: Label,
-    pub breaks: bool,
     pub continues: bool,
     pub statements: Vec<Statement>,
 }

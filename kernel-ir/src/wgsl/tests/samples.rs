@@ -4,7 +4,7 @@ use crate::interpreter::tests::{Draft, at};
 use crate::*;
 
 const NUMBERS: [Format; 6] = [Format::U32, Format::I32, Format::F32, Format::U64, Format::I64, Format::F64];
-const NARROW: [Format; 4] = [Format::Bool, Format::U8, Format::F16, Format::Bf16];
+const NARROW: [Format; 7] = [Format::Bool, Format::U8, Format::I8, Format::U16, Format::I16, Format::F16, Format::Bf16];
 
 pub fn all() -> Vec<Kernel> {
     let mut kernels = vec![jumps(), snapshots(), conversions_to_f64(), narrowing()];
@@ -51,7 +51,7 @@ pub fn arithmetic(format: Format) -> Kernel {
     unary.extend((ty.is_float() || ty.is_signed()).then_some(Neg));
     unary.extend((ty == Type::F32).then_some(RoundToF16));
     if ty == Type::U32 {
-        binary.push(MulHigh);
+        binary.extend([MulHigh, DotBytes, DotSignedBytes]);
         unary.extend([CountOnes, LeadingZeros, ReverseBits]);
     }
     let mut values: Vec<_> = unary.into_iter().map(|op| draft.value(ty, Op::Unary(op, a))).collect();

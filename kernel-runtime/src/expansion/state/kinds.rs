@@ -45,6 +45,14 @@ has_trait! {
 
 has_trait!(drops_on_gpu: super::DropsOnGpu);
 
+has_trait!(is_value: crate::lang::Value);
+
+/// Whether this is plain data that borrows nothing, and yet has GPU scalars in it, of which no snapshot can be taken.
+pub fn hides_handles<T: ?Sized>() -> bool {
+    let name = type_name::<T>();
+    !is_value::<T>() && !is_ours::<T>() && name.contains("::Val<") && !name.contains(['&', '\'', '{'])
+}
+
 /// Whether this is a closure or a `dyn Fn`.
 pub fn is_function<T: ?Sized>() -> bool {
     let name = outermost(type_name::<T>());
@@ -54,6 +62,14 @@ pub fn is_function<T: ?Sized>() -> bool {
 /// Whether this is a type of the language's library, which keeps the rule by itself.
 pub fn is_ours<T: ?Sized>() -> bool {
     outermost(type_name::<T>()).starts_with(concat!(env!("CARGO_CRATE_NAME"), "::"))
+}
+
+/// Whether this is one of the cells that a static can hold, which no auto trait shows.
+pub fn is_shared_cell<T: ?Sized>() -> bool {
+    let name = outermost(type_name::<T>());
+    ["std::thread::local::", "core::sync::atomic::", "std::sync::poison::"]
+        .iter()
+        .any(|module| name.starts_with(module))
 }
 
 pub fn is_view<T: ?Sized>() -> bool {
@@ -80,6 +96,10 @@ mod tests {
         assert!(has_no_cell::<&mut Vec<u8>>() && !has_no_cell::<(u8, Rc<Cell<u8>>)>());
         assert!(is_function::<&mut dyn FnMut()>() && !is_function::<Vec<u8>>());
         assert!(is_view::<crate::lang::View<u8>>() && !is_view::<[crate::lang::View<u8>; 2]>());
+        assert!(is_shared_cell::<&std::sync::Mutex<u8>>() && is_shared_cell::<std::thread::LocalKey<u8>>());
+        assert!(
+            hides_handles::<Box<crate::lang::Val<u8>>>() && !hides_handles::<slice::Iter<'_, crate::lang::Val<u8>>>()
+        );
         assert!(is_ours::<&mut [crate::Grid]>() && !is_ours::<Cell<crate::Grid>>());
     }
 }

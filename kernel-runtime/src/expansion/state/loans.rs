@@ -2,11 +2,11 @@
 
 use super::{
     Watch,
-    kinds::{borrows_nothing_mutable, has_no_cell, is_ours, is_view},
+    kinds::{borrows_nothing_mutable, has_no_cell, hides_handles, is_ours, is_shared_cell, is_view},
     with_ledger,
 };
 use crate::lang::refuse;
-use tilewright_ir::Point;
+use tilewright_ir::{Point, VariableId};
 
 /// A place that is lent to one call.
 pub struct Loan {
@@ -19,6 +19,16 @@ pub struct Loan {
     has_plain: bool,
     is_function: bool,
     is_ours: bool,
+    /// Those whose handles the call could copy.
+    variables: Vec<VariableId>,
+    /// The call could put such copies in it.
+    takes_copies: bool,
+}
+
+/// What the type of a call's result says.
+struct Outcome {
+    is_detached: bool,
+    takes_copies: bool,
 }
 
 impl Watch {
@@ -35,11 +45,18 @@ impl Watch {
             has_plain: self.has_plain,
             is_function: self.is_function,
             is_ours: self.is_ours && self.has_plain,
+            variables: self.marks.iter().filter_map(|mark| mark.variable).collect(),
+            takes_copies: self.hides_handles && is_mutable,
         }
     }
 }
 
 impl Loan {
+    /// The call gets a snapshot.
+    pub fn by_value(self) -> Self {
+        Self { variables: vec![], ..self }
+    }
+
     /// Notes which homes may have changed. That is all there is to a `&mut` that is not yet given to any call.
     pub fn record(&self) {
         with_ledger(|ledger, builder| {
@@ -53,18 +70,20 @@ impl Loan {
         });
     }
 
-    fn settle(&self, callee: &'static str, result_is_detached: fn() -> bool) {
+    fn settle(&self, callee: &'static str, is_detached: bool) {
         self.record();
         let is_refused = with_ledger(|ledger, builder| {
             let (function, time) = ledger.returned;
-            if self.is_ours || (time > self.time && (function == callee || self.is_function)) {
+            // GPU code answers for what it does, but not for what is done with a borrow that it returns.
+            let is_gpu_code = time > self.time && (function == callee || self.is_function);
+            if self.is_ours || (is_gpu_code && is_detached) {
                 return false;
             }
             let is_outside = |&birth: &Point| builder.is_still_open(birth) && !builder.runs_once_from(birth);
             let plain = self.home.filter(|_| self.has_plain).map(|home| ledger.homes[home].birth);
             let is_refused = plain.iter().chain(ledger.hidden.iter().filter(|_| self.reaches_anywhere)).any(is_outside);
             // The result may go on borrowing the plain data, out of sight.
-            ledger.hidden.extend(plain.filter(|_| !result_is_detached()));
+            ledger.hidden.extend(plain.filter(|_| !is_detached));
             is_refused
         });
         if is_refused {
@@ -79,12 +98,29 @@ impl Loan {
 
 /// Gives the result of a call of `callee`, if that could have its loans.
 pub fn lent<R, const N: usize>(loans: [Loan; N], result: R, callee: &'static str) -> R {
-    settle_all(&loans, callee, borrows_nothing_mutable::<R>);
+    let is_detached = borrows_nothing_mutable::<R>() || (is_ours::<R>() && std::mem::needs_drop::<R>());
+    settle_all(&loans, callee, Outcome { is_detached, takes_copies: hides_handles::<R>() });
     result
 }
 
-fn settle_all(loans: &[Loan], callee: &'static str, result_is_detached: fn() -> bool) {
-    loans.iter().for_each(|loan| loan.settle(callee, result_is_detached));
+fn settle_all(loans: &[Loan], callee: &'static str, outcome: Outcome) {
+    loans.iter().for_each(|loan| loan.settle(callee, outcome.is_detached));
+    if outcome.takes_copies || loans.iter().any(|loan| loan.takes_copies) {
+        with_ledger(|ledger, builder| {
+            ledger
+                .copied
+                .extend(loans.iter().flat_map(|loan| &loan.variables).map(|&variable| (variable, builder.location)));
+        });
+    }
+}
+
+/// Refuses to assign to a variable whose handle plain data may hold, since the copy would change with it.
+pub fn require_no_copy(variable: VariableId) {
+    if let Some(location) = with_ledger(|ledger, _| ledger.copied.get(&variable).copied()) {
+        let message = "plain Rust keeps a copy of a variable that changes later: mark its type and functions `#[device]`, \
+                       or pass the variable by value";
+        super::refuse_at(location, message.into());
+    }
 }
 
 /// Puts a check before an expression with no block, which would end the lives of its temporaries.
@@ -113,7 +149,7 @@ pub fn guarded<I: Iterator>(mut iterator: I) -> impl Iterator<Item = I::Item> {
     std::iter::from_fn(move || {
         if !is_detached {
             let watch = Watch { reaches_further: true, ..Watch::default() };
-            watch.lend("what this iterator borrows", false).settle("", || true);
+            watch.lend("what this iterator borrows", false).settle("", true);
         }
         iterator.next()
     })
@@ -123,4 +159,11 @@ pub fn guarded<I: Iterator>(mut iterator: I) -> impl Iterator<Item = I::Item> {
 pub fn noted<V>(value: V) -> V {
     note_hidden_state::<V>();
     value
+}
+
+/// Refuses a method of a static cell under a run-time condition. Its state outlives every scope.
+pub fn note_static<V>() {
+    if is_shared_cell::<V>() && !with_ledger(|_, builder| builder.is_unconditional()) {
+        refuse("plain Rust would change this static once, whatever the GPU does: use a `let mut` variable");
+    }
 }

@@ -16,9 +16,9 @@ mod watch;
 
 pub(super) use drops::require_all_dropped;
 pub use drops::{DropsOnGpu, dropping, made};
-pub use loans::{Loan, lent, loose, noted, with};
-pub(super) use loans::{guarded, note_hidden_state};
-pub use watch::{DirectReferent, PlainReferent, Referent, Watch};
+pub use loans::{Loan, lent, loose, noted, require_no_copy, with};
+pub(super) use loans::{guarded, note_hidden_state, note_static};
+pub use watch::{DirectReferent, MutableReferent, PlainReferent, Referent, Watch};
 
 use crate::lang::{
     refuse,
@@ -39,6 +39,8 @@ pub(crate) struct Ledger {
     hidden: Vec<Point>,
     /// The values that have a `#[device] impl Drop`, each with the name of its type.
     undropped: Vec<(&'static str, Point)>,
+    /// The variables whose handles plain data may hold, each with where it got them.
+    copied: FxHashMap<VariableId, Location>,
     clock: u64,
     /// The name of the GPU function that returned last, and when.
     returned: (&'static str, u64),

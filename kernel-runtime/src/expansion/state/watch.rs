@@ -1,9 +1,9 @@
 //! Looks at a place without changing it.
 
-use super::kinds::{borrows_nothing_mutable, has_no_cell, is_function, is_ours, is_view};
+use super::kinds::{borrows_nothing_mutable, has_no_cell, hides_handles, is_function, is_ours, is_view};
 use crate::{
     expansion::Probe,
-    lang::{Handle, Value},
+    lang::{Data, Handle, Value},
 };
 use std::{
     hash::{BuildHasher, Hash},
@@ -11,11 +11,12 @@ use std::{
 };
 use tilewright_ir::VariableId;
 
-/// Where a mark is. A container may start at the same address as what it holds.
+/// Where a mark is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Spot {
     pub address: usize,
-    depth: u8,
+    /// Tells apart those of one address, such as the elements of a `Vec`, since no home covers the heap.
+    position: usize,
 }
 
 /// Something that GPU code never changes.
@@ -40,6 +41,7 @@ pub struct Watch {
     pub(super) is_function: bool,
     pub(super) is_ours: bool,
     pub(super) is_view: bool,
+    pub(super) hides_handles: bool,
 }
 
 fn address_of<T: ?Sized>(place: &T) -> usize {
@@ -60,19 +62,27 @@ impl Watch {
     /// Notes the state of something that holds no other marks.
     pub(crate) fn mark<T: ?Sized>(&mut self, place: &T, state: impl Hash, handle: Option<Handle>) {
         let variable = if let Some(Handle::Variable(variable)) = handle { Some(variable) } else { None };
-        self.marks.push(Mark { spot: Spot { address: address_of(place), depth: 0 }, state: hash(state), variable });
+        self.marks.push(Mark { spot: Spot { address: address_of(place), position: 0 }, state: hash(state), variable });
     }
 
     /// Notes the state of a container, and what `contents` notes inside it.
     pub(crate) fn mark_around<T>(&mut self, place: &T, state: impl Hash, contents: impl FnOnce(&mut Self)) {
         let first = self.marks.len();
         contents(self);
-        let inside = &self.marks[first..];
-        let spot =
-            Spot { address: address_of(place), depth: inside.iter().map(|mark| mark.spot.depth).max().unwrap_or(0) };
-        // What it holds may lie on the heap, which no home covers.
-        let state = hash((state, Vec::from_iter(inside.iter().map(|mark| mark.state))));
-        self.marks.push(Mark { spot: Spot { depth: spot.depth + 1, ..spot }, state, variable: None });
+        for (position, mark) in (1..).zip(&mut self.marks[first..]) {
+            mark.spot = Spot { address: address_of(place), position };
+        }
+        self.mark(place, state, None);
+    }
+
+    /// Notes which case an `Option` is. What it holds may start at the same address, and may be an `Option` too.
+    pub(crate) fn mark_presence<T>(&mut self, place: &T, is_some: bool) {
+        let position = hash(std::any::type_name::<T>()) as usize;
+        self.marks.push(Mark {
+            spot: Spot { address: address_of(place), position },
+            state: is_some.into(),
+            variable: None,
+        });
     }
 
     /// Notes a reference, but does not follow it.
@@ -93,25 +103,36 @@ impl Watch {
 /// A place, or what it points at if it is a `&mut`.
 pub struct Referent<'a, T: ?Sized>(&'a T, Watch);
 
-impl<'a, T: ?Sized> Probe<&'a &mut T> {
-    pub fn referent(self) -> Referent<'a, T> {
+// This is also what rustc picks for a type that it does not know yet.
+impl<'a, V: Data> Probe<&'a V> {
+    pub fn referent(self) -> Referent<'a, V> {
+        self.itself()
+    }
+}
+
+pub trait MutableReferent<'a, T: ?Sized> {
+    fn referent(self) -> Referent<'a, T>;
+}
+
+impl<'a, T: ?Sized> MutableReferent<'a, T> for Probe<&'a &mut T> {
+    fn referent(self) -> Referent<'a, T> {
         let mut watch = Watch { is_mutable: true, ..Watch::default() };
         watch.mark(self.0, (address_of(&**self.0), size_of_val(&**self.0)), None);
         Referent(&**self.0, watch)
     }
 }
 
-pub trait DirectReferent<'a, T: ?Sized>: Sized {
-    /// For a place that is the subject itself, or whose type rustc may not know yet.
-    fn itself(self) -> Referent<'a, T>;
+pub trait DirectReferent<'a, T: ?Sized> {
+    /// For a place that is the subject itself, or whose type only later calls settle.
+    fn itself(&self) -> Referent<'a, T>;
 
-    fn referent(self) -> Referent<'a, T> {
+    fn referent(&self) -> Referent<'a, T> {
         self.itself()
     }
 }
 
 impl<'a, T: ?Sized> DirectReferent<'a, T> for Probe<&'a T> {
-    fn itself(self) -> Referent<'a, T> {
+    fn itself(&self) -> Referent<'a, T> {
         Referent(self.0, Watch::default())
     }
 }
@@ -120,7 +141,14 @@ impl<T: ?Sized> Referent<'_, T> {
     fn located(self) -> Watch {
         let start = address_of(self.0);
         let addresses = start..start + size_of_val(self.0);
-        Watch { addresses, is_function: is_function::<T>(), is_ours: is_ours::<T>(), is_view: is_view::<T>(), ..self.1 }
+        Watch {
+            addresses,
+            is_function: is_function::<T>(),
+            is_ours: is_ours::<T>(),
+            is_view: is_view::<T>(),
+            hides_handles: hides_handles::<T>(),
+            ..self.1
+        }
     }
 }
 

@@ -13,8 +13,11 @@ macro_rules! lossless {
 }
 
 lossless! {
-    bool => u8, u32, i32, u64, i64, usize, isize, f32, f64;
-    u8 => u32, i32, u64, i64, usize, isize, f32, f64;
+    bool => u8, i8, u16, i16, u32, i32, u64, i64, usize, isize, f32, f64;
+    i8 => i16, i32, i64, isize, f32, f64;
+    u16 => u32, i32, u64, i64, usize, f32, f64;
+    i16 => i32, i64, isize, f32, f64;
+    u8 => u16, i16, u32, i32, u64, i64, usize, isize, f32, f64;
     u32 => u64, i64, f64;
     i32 => i64, f64;
     f16 => f32, f64;

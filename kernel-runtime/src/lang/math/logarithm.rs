@@ -57,3 +57,8 @@ pub fn ln_1p(x: Dyn) -> Dyn {
     let far = if is_double() { log2(1.0 + x) } else { (1.0 + x).unary(Unary::Log2) };
     select(below((x - 0.25).abs(), 0.75), small_ln_1p(x), far * Dyn::of(LN_2))
 }
+
+#[device]
+pub fn log(x: Dyn, base: Dyn) -> Dyn {
+    log2(x) / log2(base)
+}

@@ -6,8 +6,10 @@ mod complex;
 mod conversions;
 mod exponential;
 mod gaussian;
+mod hyperbolic;
 mod integer;
 mod logarithm;
+mod overflow;
 mod power;
 mod remainder;
 mod rounding;
@@ -59,6 +61,8 @@ methods! {
     power::recip();
     /// The square root.
     power::sqrt();
+    /// The cube root.
+    power::cbrt();
     /// `1 / self.sqrt()`.
     power::rsqrt();
     /// This to the power `exponent`. A negative base needs a whole exponent.
@@ -81,6 +85,8 @@ methods! {
     logarithm::log2();
     /// The logarithm to base 10.
     logarithm::log10();
+    /// The logarithm to any base.
+    logarithm::log(base);
     /// `(1 + self).ln()`, accurate near zero.
     logarithm::ln_1p();
     /// The sine of an angle in radians, however large.
@@ -91,6 +97,26 @@ methods! {
     trigonometry::tan();
     /// The angle of the point (`other`, `self`), from -π to π.
     trigonometry::atan2(other);
+    /// The angle with this sine, from -π/2 to π/2.
+    trigonometry::asin();
+    /// The angle with this cosine, from 0 to π.
+    trigonometry::acos();
+    /// The angle with this tangent, from -π/2 to π/2.
+    trigonometry::atan();
+    /// This many radians, in degrees.
+    trigonometry::to_degrees();
+    /// This many degrees, in radians.
+    trigonometry::to_radians();
+    /// The hyperbolic sine.
+    hyperbolic::sinh();
+    /// The hyperbolic cosine.
+    hyperbolic::cosh();
+    /// The inverse of [`sinh`](Self::sinh).
+    hyperbolic::asinh();
+    /// The inverse of [`cosh`](Self::cosh).
+    hyperbolic::acosh();
+    /// The inverse of [`tanh`](Self::tanh).
+    hyperbolic::atanh();
     /// The error function.
     gaussian::erf();
     /// `1 - self.erf()`, accurate in the tail.
@@ -103,6 +129,23 @@ impl<T: Float> Val<T> {
     /// This to a whole power, by multiplying. A constant exponent leaves no loop.
     pub fn powi(self, exponent: Val<i32>) -> Self {
         widened([self.raw()], &|[x]| power::powi(x, exponent)).retype()
+    }
+
+    /// The sine and the cosine, for the cost of one.
+    pub fn sin_cos(self) -> (Self, Self) {
+        let dtype = self.dtype();
+        let (sine, cosine) = with_dtype(dtype.wide(), || trigonometry::sin_cos(self.cast()));
+        (sine.cast_to(dtype).retype(), cosine.cast_to(dtype).retype())
+    }
+
+    /// Whether the sign bit is set, as it is in -0.
+    pub fn is_sign_negative(self) -> Val<bool> {
+        with_dtype(self.dtype().wide(), || tools::has_sign_bit(self.cast()))
+    }
+
+    /// Whether the sign bit is clear.
+    pub fn is_sign_positive(self) -> Val<bool> {
+        !self.is_sign_negative()
     }
 }
 

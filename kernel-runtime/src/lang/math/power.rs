@@ -95,3 +95,16 @@ fn positive_power(x: Dyn, y: Dyn) -> Dyn {
     let out_of_range = select(below(whole, 0.0), 0.0, Dyn::highest());
     select(below(whole.abs(), by_precision(200.0, 2000.0)), scaled(fraction.exp2(), whole), out_of_range)
 }
+
+/// An estimate from the logarithm, and one step of Newton's method.
+#[device]
+pub fn cbrt(x: Dyn) -> Dyn {
+    // Subnormal numbers have no exponent to take out.
+    let lift = select(below(x.abs(), 1e-30), Dyn::of(20), 0.0);
+    let size = fenced(scaled(x.abs(), 3.0 * lift));
+    let (octaves, rest) = log2_parts(size);
+    let whole = (octaves * (1.0 / 3.0)).round_ties_even();
+    let (reduced, estimate) = (scaled(size, -3.0 * whole), ((fenced(octaves - 3.0 * whole) + rest) / 3.0).exp2());
+    let root = estimate - fenced(estimate - reduced / (estimate * estimate)) / 3.0;
+    select(x.is_finite() & (size != 0.0), scaled(fenced(root), whole - lift).copysign(x), x)
+}

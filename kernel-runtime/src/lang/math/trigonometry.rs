@@ -82,7 +82,7 @@ fn reduced(x: Dyn) -> (u32, Dyn) {
 }
 
 #[device]
-fn sin_cos(x: Dyn) -> (Dyn, Dyn) {
+pub fn sin_cos(x: Dyn) -> (Dyn, Dyn) {
     let (count, angle) = if below(x.abs(), Dyn::of(FRAC_PI_4)) { (0, x.abs()) } else { reduced(x) };
     let angle = select(x.is_finite(), angle, Dyn::of(f32::NAN));
     let (sine, cosine) = (angle * SINE_SLOPE.at(-angle * angle), COSINE.at(-angle * angle));
@@ -122,4 +122,35 @@ pub fn atan2(y: Dyn, x: Dyn) -> Dyn {
     let angle = select(below(x.abs(), y.abs()), Dyn::of(FRAC_PI_2) - angle, angle);
     let angle = select(has_sign_bit(x), Dyn::of(PI) - angle, angle);
     select(x.is_nan() | y.is_nan(), x + y, angle.copysign(y))
+}
+
+#[device]
+pub fn atan(x: Dyn) -> Dyn {
+    atan2(x, 1.0)
+}
+
+/// `sqrt(1 - x²)`, accurate near 1.
+#[device]
+fn other_leg(x: Dyn) -> Dyn {
+    select(x.abs() <= 1.0, (fenced(1.0 - x) * fenced(1.0 + x)).sqrt(), Dyn::of(f32::NAN))
+}
+
+#[device]
+pub fn asin(x: Dyn) -> Dyn {
+    atan2(x, other_leg(x))
+}
+
+#[device]
+pub fn acos(x: Dyn) -> Dyn {
+    atan2(other_leg(x), x)
+}
+
+#[device]
+pub fn to_degrees(x: Dyn) -> Dyn {
+    x * Dyn::of(180.0 / PI)
+}
+
+#[device]
+pub fn to_radians(x: Dyn) -> Dyn {
+    x * Dyn::of(PI / 180.0)
 }

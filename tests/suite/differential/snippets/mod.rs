@@ -1,6 +1,11 @@
 //! Short pieces of ordinary Rust. Each gives what Rust gives, or is refused with a cause and the line in this folder.
 #![allow(dead_code, unused_imports, unused_mut, unused_must_use, unused_variables, unused_assignments)]
 
+mod arrays;
+mod enums;
+mod iterators;
+mod numbers;
+mod options;
 mod state;
 
 use crate::support::{assert_fails, assert_says, device, zeros};

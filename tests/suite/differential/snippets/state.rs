@@ -111,6 +111,14 @@ super::snippets! { x, a;
     generators_in_an_array { let (mut gs, mut s) = ([Generator::new(), Generator::new()], 0); for g in &mut gs { if x > 2 { s += g.next(); } } s } => "could change `g`"
     plain_data_beside_variables { let mut h = Holder { g: Generator::new(), s: 0 }; for i in 0..x { h.add(i); } h.s }
         + { struct Holder { g: Generator, s: i32 } impl Holder { fn add(&mut self, i: i32) { self.s += i; } } }
+    generator_returned_by_a_helper { let (mut g, mut s) = (Generator::new(), 0); for _ in 0..x { s += same(&mut g).next(); } s }
+        + { fn same(g: &mut Generator) -> &mut Generator { g } } => "could change `g`"
+    copy_kept_in_a_box { let mut p = x; let kept = keep(&p); p += 1; *kept + p }
+        - { fn keep<T: Copy>(value: &T) -> Box<T> { Box::new(*value) } } => "keeps a copy"
+    copies_in_a_queue { let mut b = a; let q = b.iter().copied().collect::<VecDeque<_>>(); b[0] += x; *q.front().unwrap() }
+    copies_added_to_a_vec { let (mut b, mut v) = (a, a.to_vec()); v.extend_from_slice(&b); b[0] += x; v[4] } => "changes `v`"
+    thread_local_in_a_branch { if x > 2 { LAST.with(|last| last.take()); } 0 }
+        - { thread_local!(static LAST: Cell<i32> = const { Cell::new(0) }); } => "this static"
     plain_closure_in_a_loop { let (mut f, mut s) = (counter(), 0); for _ in 0..x { s += f(); } s } => "could change `f`"
     push_in_a_branch { let mut v = a.to_vec(); if x > 9 { v.push(x); } v.len() as i32 } => "changes `v`"
     push_on_every_path { let mut v = a.to_vec(); v.push(x); let mut s = 0; for i in 0..5 { s = s * 3 + v[i]; } s + v.len() as i32 }

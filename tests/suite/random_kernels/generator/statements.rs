@@ -64,7 +64,7 @@ impl Generator {
         let position = self.rng.usize(..self.targets.len());
         let (body, is_loop) = &mut self.targets[position];
         let continues = *is_loop && self.rng.bool();
-        (body.continues, body.breaks) = (body.continues | continues, body.breaks | !continues);
+        body.continues |= continues;
         Some(if continues { Statement::Continue(body.label) } else { Statement::Break(body.label) })
     }
 
@@ -159,7 +159,7 @@ impl Generator {
 
     fn empty_body(&mut self) -> Body {
         self.labels += 1;
-        Body { label: self.labels, breaks: false, continues: false, statements: vec![] }
+        Body { label: self.labels, continues: false, statements: vec![] }
     }
 
     fn body(&mut self, is_loop: bool, depth: u32) -> Body {
