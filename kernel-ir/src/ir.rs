@@ -93,7 +93,7 @@ pub struct Access {
 pub struct FragmentAccess {
     pub memory: MemoryId,
     pub index: ValueId,
-    /// 1 or 4.
+    /// A power of two. The scalars take at most 16 bytes.
     pub lanes: u8,
     /// Scalars from one row to the next, or one column if not `row_major`. A multiple of `lanes`.
     pub stride: u32,
@@ -127,9 +127,12 @@ pub enum Op {
     Atomic(Atomic, Access, ValueId),
     /// Operands have 32 bits.
     Subgroup(Subgroup, ValueId),
+    /// An operand comes from memory of f16 or bf16, and a sum from memory of f32.
     FragmentLoad(Role, FragmentAccess),
-    /// `left * right + sum`.
+    /// `left * right + sum`, with operands of one format. A GPU may cut the sums off instead of rounding them.
     FragmentMulAdd(ValueId, ValueId, ValueId),
+    /// Of two sums, element by element, rounded to the nearest.
+    FragmentAdd(ValueId, ValueId),
 }
 
 /// All are `U32`.
@@ -310,6 +313,7 @@ impl Op {
         match *self {
             Op::Constant(_) | Op::Parameter(_) | Op::Builtin(_) | Op::Counter | Op::Read(_) => SmallVec::new(),
             Op::Subgroup(Subgroup::Shuffle(b) | Subgroup::ShuffleXor(b), a) | Op::Binary(_, a, b) => [a, b][..].into(),
+            Op::FragmentAdd(a, b) => [a, b][..].into(),
             Op::Unary(_, a) | Op::Lane(a, _) | Op::Subgroup(_, a) => [a][..].into(),
             Op::Select(a, b, c) | Op::MulAdd(a, b, c) | Op::FragmentMulAdd(a, b, c) => [a, b, c][..].into(),
             Op::Load(access) => access.operands().collect(),

@@ -24,6 +24,8 @@ pub struct Target {
     pub immediate_bytes: u32,
     /// Bytes of workgroup memory.
     pub workgroup_bytes: u32,
+    /// Bytes of workgroup memory that the workgroups on one processor have together.
+    pub processor_bytes: u32,
     /// Threads in a workgroup.
     pub max_workgroup_size: u32,
     /// Buffers that one kernel can use.
@@ -54,6 +56,10 @@ pub struct Fragments {
     pub size: u32,
     /// A fragment can be loaded from an array of vectors, not only of scalars.
     pub from_vectors: bool,
+    /// Operands may be bf16. WGSL has no such type, so shaders say `f32`, and the device mends that in their SPIR-V.
+    pub bf16: bool,
+    /// Fragments stay right under a branch that only some subgroups take.
+    pub under_branches: bool,
 }
 
 impl Target {
@@ -69,6 +75,7 @@ impl Target {
             fragments: None,
             immediate_bytes: 0,
             workgroup_bytes: 16 << 10,
+            processor_bytes: 16 << 10,
             max_workgroup_size: 256,
             max_buffers: 8,
             max_buffer_bytes: 256 << 20,
@@ -90,6 +97,7 @@ impl Target {
             fragments: None,
             immediate_bytes: 256,
             workgroup_bytes: 48 << 10,
+            processor_bytes: 48 << 10,
             max_workgroup_size: 1024,
             max_buffers: 64,
             max_buffer_bytes: (2 << 30) - 16,

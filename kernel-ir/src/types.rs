@@ -40,7 +40,7 @@ impl Type {
     }
 }
 
-/// The place of a fragment in `left * right + sum`. Operands hold f16 and the sum holds f32.
+/// The place of a fragment in `left * right + sum`. Operands hold f16 or bf16, and the sum holds f32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     Left,

@@ -227,7 +227,7 @@ impl Compiler<'_> {
                 let selector = if shuffles { operands[1].low } else { Slot::ZERO };
                 Step::Subgroup(SubgroupStep { op, ty, result: result.low, operand: operands[0].low, selector })
             }
-            Op::FragmentLoad(..) | Op::FragmentMulAdd(..) => return Err(FRAGMENTS),
+            Op::FragmentLoad(..) | Op::FragmentMulAdd(..) | Op::FragmentAdd(..) => return Err(FRAGMENTS),
         }))
     }
 

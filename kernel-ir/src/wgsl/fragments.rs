@@ -1,22 +1,30 @@
 //! Matrix fragments, as wgpu's cooperative matrices.
 
 use super::{expr::Expr, printer::Printer};
-use crate::{FragmentAccess, Role, ValueId};
+use crate::{Format, FragmentAccess, Role, ValueId};
 
 impl Printer<'_> {
+    /// Only sums are held in variables.
     pub fn fragment_type(&self, role: Role) -> String {
+        self.fragment_of(Format::F32, role)
+    }
+
+    /// Operands of `f32` stand for bf16: see [`crate::Fragments::bf16`].
+    fn fragment_of(&self, format: Format, role: Role) -> String {
         let size = self.target.fragments.expect("the target was checked for fragments").size;
-        let arguments = match role {
-            Role::Left => "f16, A",
-            Role::Right => "f16, B",
-            Role::Sum => "f32, C",
+        let scalar = if format == Format::F16 { "f16" } else { "f32" };
+        let role = match role {
+            Role::Left => "A",
+            Role::Right => "B",
+            Role::Sum => "C",
         };
-        format!("coop_mat{size}x{size}<{arguments}>")
+        format!("coop_mat{size}x{size}<{scalar}, {role}>")
     }
 
     pub fn fragment_load(&self, role: Role, access: FragmentAccess) -> Expr {
         let function = if access.row_major { "coopLoadT" } else { "coopLoad" };
-        Expr::call(format_args!("{function}<{}>", self.fragment_type(role)), self.pointer_and_stride(access))
+        let ty = self.fragment_of(self.array(access.memory).format, role);
+        Expr::call(format_args!("{function}<{ty}>"), self.pointer_and_stride(access))
     }
 
     pub fn fragment_store(&self, access: FragmentAccess, value: ValueId) -> Expr {
@@ -26,7 +34,8 @@ impl Printer<'_> {
 
     /// Both count elements, which may be vectors.
     fn pointer_and_stride(&self, access: FragmentAccess) -> [Expr; 2] {
-        let width = self.array(access.memory).element.shape.count;
+        let array = self.array(access.memory);
+        let width = array.element.shape.bytes() / array.format.bytes();
         let index = self.value(access.index).times(u32::from(access.lanes) / width);
         [self.element(access.memory, index).prefix("&"), Expr::u32(access.stride / width)]
     }

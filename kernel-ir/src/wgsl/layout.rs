@@ -75,6 +75,11 @@ impl Accesses {
             return Some(Element { shape: atomic_scalar(memory, target).times(1), atomic: true });
         }
         let lanes = match self.narrowest_fragment {
+            // naga takes a fragment's scalar from the pointer, so pairs of bf16 pose as f32.
+            Some(lanes) if memory.format == Format::Bf16 => {
+                let lanes = lanes.min(self.narrowest_store.unwrap_or(lanes));
+                return Some(Element { shape: Scalar::F32.times(u32::from(lanes) / 2), atomic: false });
+            }
             Some(lanes) => {
                 let from_vectors = target.fragments.is_some_and(|fragments| fragments.from_vectors);
                 if from_vectors && lanes.min(self.narrowest_store.unwrap_or(lanes)) >= 4 { 4 } else { 1 }

@@ -106,7 +106,7 @@ impl Printer<'_> {
                 let vector = Scalar::F16.times(count);
                 vector.bitcast(vector.compose(parts(Scalar::F16.times(1))), shape)
             }
-            _ if shape == Shape::WORD => self.word(format, sources),
+            _ if shape.bytes() == 4 => Shape::WORD.bitcast(self.word(format, sources), shape),
             _ => shape.compose(parts(shape.scalar.times(format.bytes().div_ceil(shape.scalar.bytes())))),
         }
     }

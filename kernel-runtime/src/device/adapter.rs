@@ -123,6 +123,7 @@ pub(super) fn target(adapter: &Adapter, features: Features, limits: &wgpu::Limit
     target.fragments = fragments(adapter, features, &info);
     target.immediate_bytes = if features.contains(Features::IMMEDIATES) { limits.max_immediate_size } else { 0 };
     target.workgroup_bytes = limits.max_compute_workgroup_storage_size;
+    target.processor_bytes = target.workgroup_bytes;
     target.max_workgroup_size = limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x);
     target.max_buffers =
         limits.max_storage_buffers_per_shader_stage.min(buffer_slots).min(limits.max_bindings_per_bind_group).min(64);
@@ -150,5 +151,7 @@ fn fragments(adapter: &Adapter, features: Features, info: &wgpu::AdapterInfo) ->
                 && (shape.ab_type, shape.cr_type) == (CooperativeScalarType::F16, CooperativeScalarType::F32)
         })
     })?;
-    Some(Fragments { size, from_vectors: info.backend == wgpu::Backend::Vulkan })
+    // Lavapipe 26.2 gives wrong values when fragments are reloaded under `subgroupAny`.
+    let under_branches = info.device_type != DeviceType::Cpu;
+    Some(Fragments { size, from_vectors: info.backend == wgpu::Backend::Vulkan, bf16: false, under_branches })
 }
