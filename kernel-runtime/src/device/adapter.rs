@@ -22,6 +22,7 @@ const USEFUL_FEATURES: Features = Features::SHADER_F16
     .union(Features::SUBGROUP_BARRIER)
     .union(Features::IMMEDIATES)
     .union(Features::TIMESTAMP_QUERY)
+    .union(Features::PASSTHROUGH_SHADERS)
     .union(Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
 
 /// A GPU, or a software driver, as one graphics API offers it.
@@ -47,7 +48,7 @@ impl AdapterInfo {
             api: format!("{:?}", info.backend),
             kind: Class::of(info.device_type).name.into(),
             driver: format!("{} {}", info.driver, info.driver_info).trim().into(),
-            target: target(adapter, adapter.features(), &adapter.limits()),
+            target: own_target(adapter),
             name: info.name,
         }
     }
@@ -101,8 +102,33 @@ pub(super) fn request_device(adapter: &Adapter, portable: bool) -> Result<(wgpu:
     // SAFETY: the one experimental feature is matrix fragments, which only the printer's shaders use.
     let experimental = unsafe { wgpu::ExperimentalFeatures::enabled() };
     let descriptor = if portable { Default::default() } else { descriptor(adapter, experimental) };
-    pollster::block_on(adapter.request_device(&descriptor))
-        .map_err(|error| Error::new(ErrorKind::Device, format!("cannot open {}: {error}", adapter.get_info().name)))
+    let failed = |cause| Error::new(ErrorKind::Device, format!("cannot open {}: {cause}", adapter.get_info().name));
+    #[cfg(vulkan)]
+    if !portable && let Some(opened) = extras(adapter).open(adapter, &descriptor) {
+        return opened.map_err(failed);
+    }
+    pollster::block_on(adapter.request_device(&descriptor)).map_err(|error| failed(error.to_string()))
+}
+
+#[cfg(vulkan)]
+fn extras(adapter: &Adapter) -> super::vulkan::Extras {
+    let fragments = fragments(adapter, adapter.features(), &adapter.get_info());
+    super::vulkan::Extras::of(adapter, fragments.map(|fragments| fragments.size))
+}
+
+/// What kernels can use on a device that the runtime opens itself.
+fn own_target(adapter: &Adapter) -> Target {
+    #[allow(unused_mut, reason = "only Vulkan adds to it")]
+    let mut target = target(adapter, adapter.features(), &adapter.limits());
+    #[cfg(vulkan)]
+    {
+        let extras = extras(adapter);
+        target.fragments.iter_mut().for_each(|fragments| fragments.bf16 = extras.bf16_fragments);
+        if extras.compute_family.is_some() {
+            target.processor_bytes = 2 * target.workgroup_bytes;
+        }
+    }
+    target
 }
 
 /// What kernels can use on a device of this adapter that has these features and limits.

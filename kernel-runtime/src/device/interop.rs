@@ -50,6 +50,8 @@ impl Device {
     }
 
     /// The wgpu device and queue that kernels run on. The interpreter has none.
+    ///
+    /// One that the runtime opened may be for compute alone, and then refuses textures. To draw, use [`Self::from_wgpu`].
     pub fn as_wgpu(&self) -> Option<(&wgpu::Device, &wgpu::Queue)> {
         self.gpu().ok().map(Gpu::handles)
     }

@@ -15,6 +15,8 @@ mod storage;
 #[cfg(test)]
 mod tests;
 mod timing;
+#[cfg(vulkan)]
+mod vulkan;
 
 pub use adapter::AdapterInfo;
 pub use memory::Memory;

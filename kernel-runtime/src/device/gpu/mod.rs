@@ -7,6 +7,8 @@ mod exit;
 mod pipelines;
 mod queue;
 mod readback;
+#[cfg(vulkan)]
+mod spirv;
 #[cfg(test)]
 mod tests;
 mod timer;

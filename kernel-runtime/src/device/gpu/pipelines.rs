@@ -6,7 +6,7 @@ use crate::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Weak};
-use tilewright_ir::{Kernel, Kind, walk, wgsl};
+use tilewright_ir::{Kernel, Kind, Op, walk, wgsl};
 use wgpu::{BindGroupLayout, BufferBindingType};
 
 /// Which of a kernel's buffers it writes: bit `i` for binding `i`.
@@ -30,6 +30,7 @@ pub(super) struct Recipe {
     /// 0 if the parameters are in a uniform buffer.
     pub immediate_bytes: u32,
     pub may_loop_forever: bool,
+    pub multiplies_fragments: bool,
 }
 
 impl Recipe {
@@ -42,6 +43,7 @@ impl Recipe {
             signature: Signature { buffers: kernel.bindings.len() as u32, written },
             immediate_bytes: if shader.immediates { kernel.parameters.len() as u32 * 4 } else { 0 },
             may_loop_forever,
+            multiplies_fragments: kernel.values.iter().any(|value| matches!(value.op, Op::FragmentMulAdd(..))),
         }
     }
 }
@@ -117,12 +119,26 @@ impl Pipelines {
 }
 
 fn create_module(context: &Context, recipe: &Recipe) -> Result<wgpu::ShaderModule, String> {
-    let source = wgpu::ShaderSource::Wgsl(recipe.source.as_str().into());
     let checks = wgpu::ShaderRuntimeChecks {
         int_div_checks: true,
         force_loop_bounding: recipe.may_loop_forever,
         ..wgpu::ShaderRuntimeChecks::unchecked()
     };
+    #[cfg(vulkan)]
+    if recipe.multiplies_fragments
+        && context.device.adapter_info().backend == wgpu::Backend::Vulkan
+        && context.device.features().contains(wgpu::Features::PASSTHROUGH_SHADERS)
+    {
+        let main = wgpu::PassthroughShaderEntryPoint { name: "main".into(), workgroup_size: (0, 0, 0) };
+        let descriptor = wgpu::ShaderModuleDescriptorPassthrough {
+            spirv: Some(super::spirv::compile(&recipe.source, checks)?.into()),
+            entry_points: vec![main].into(),
+            ..Default::default()
+        };
+        // SAFETY: naga has validated the shader, and it is safe for the same reasons as the one below.
+        return context.capture_refusal(|| unsafe { context.device.create_shader_module_passthrough(descriptor) });
+    }
+    let source = wgpu::ShaderSource::Wgsl(recipe.source.as_str().into());
     let descriptor = wgpu::ShaderModuleDescriptor { label: None, source };
     let mut messages = Vec::new();
     let module = context.capture_refusal(|| {
