@@ -107,6 +107,65 @@ impl Target {
         }
     }
 
+    /// An NVIDIA H100 on Vulkan's compute queue, for `Device::emulate` and for printing its kernels elsewhere.
+    pub fn h100() -> Self {
+        Self {
+            fragments: Some(Fragments { size: 16, from_vectors: true, bf16: true, under_branches: true }),
+            processor_bytes: 96 << 10,
+            processors: 128,
+            ..Self::interpreter()
+        }
+    }
+
+    /// Lavapipe, Mesa's Vulkan driver for the CPU, with vectors of 256 bits.
+    pub fn lavapipe() -> Self {
+        Self {
+            subgroups: Some(Subgroups { min: 8, max: 8 }),
+            fragments: Some(Fragments { size: 8, from_vectors: true, bf16: false, under_branches: false }),
+            workgroup_bytes: 32 << 10,
+            processor_bytes: 32 << 10,
+            max_buffers: 48,
+            max_binding_bytes: 128 << 20,
+            binding_alignment: 32,
+            ..Self::interpreter()
+        }
+    }
+
+    /// Why the interpreter cannot stand in for this target, if it cannot.
+    #[doc(hidden)]
+    pub fn flaw(&self) -> Option<&'static str> {
+        let alignment = u64::from(self.binding_alignment);
+        let bindings = 4 * alignment..=self.max_buffer_bytes.min(u32::MAX.into());
+        let rules = [
+            ((1..=1024).contains(&self.max_workgroup_size), "`max_workgroup_size` must be 1 to 1024"),
+            ((8 << 10..=1 << 20).contains(&self.workgroup_bytes), "`workgroup_bytes` must be 8 KiB to 1 MiB"),
+            (self.processor_bytes >= self.workgroup_bytes, "`processor_bytes` must be at least `workgroup_bytes`"),
+            (self.processors > 0, "`processors` must be at least 1"),
+            ((1..=64).contains(&self.max_buffers), "`max_buffers` must be 1 to 64"),
+            (alignment.is_power_of_two() && alignment >= 16, "`binding_alignment` must be a power of two from 16 on"),
+            (self.max_buffer_bytes.is_multiple_of(16), "`max_buffer_bytes` must be a multiple of 16"),
+            (
+                self.max_binding_bytes.is_multiple_of(16) && bindings.contains(&self.max_binding_bytes),
+                "`max_binding_bytes` must be a multiple of 16 below 4 GiB, at least 4 times `binding_alignment` \
+                 and at most `max_buffer_bytes`",
+            ),
+        ];
+        self.flaw_in_subgroups().or(rules.into_iter().find_map(|(holds, rule)| (!holds).then_some(rule)))
+    }
+
+    pub(crate) fn flaw_in_subgroups(&self) -> Option<&'static str> {
+        let is_size = |size: u32| size.is_power_of_two() && (4..=128).contains(&size);
+        if self.subgroups.is_some_and(|Subgroups { min, max }| !is_size(min) || !is_size(max) || min > max) {
+            return Some("the sizes of `subgroups` must be powers of two from 4 to 128, the least first");
+        }
+        let has_one_size = self.subgroups.is_some_and(|sizes| sizes.min == sizes.max);
+        match self.fragments?.size {
+            8 | 16 if self.f16 && has_one_size => None,
+            8 | 16 => Some("`fragments` need `f16`, and `subgroups` of one size"),
+            _ => Some("the size of `fragments` must be 8 or 16"),
+        }
+    }
+
     /// The byte at which a binding starts that covers this range of a buffer, if one can.
     pub fn binding_start(&self, bytes: Range<u64>) -> Option<u64> {
         if bytes.is_empty() || bytes.end <= self.max_binding_bytes {

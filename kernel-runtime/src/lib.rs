@@ -22,7 +22,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use launch::Grid;
 pub use tensor::{Tensor, TensorSpec};
-pub use tilewright_ir::Target;
+pub use tilewright_ir::{Fragments, Subgroups, Target};
 pub use tilewright_macros::{comptime, device, kernel};
 pub use wgpu;
 

@@ -8,6 +8,7 @@ mod collectives;
 mod concurrency;
 mod debugging;
 mod differential;
+mod emulation;
 mod export;
 mod faults;
 #[cfg(feature = "ops")]

@@ -1,7 +1,7 @@
 //! Loads, stores and atomics of a workgroup's active threads.
 
 use super::code::{AtomicStep, Code, Home, Place};
-use super::fault::{Action, Cause, Element, Fault};
+use super::fault::{Action, Cause, Element, Fault, Thread};
 use super::machine::Launch;
 use super::mask::Mask;
 use super::memory::Scalars;
@@ -105,7 +105,7 @@ impl<'a> Memories<'a> {
         Err(self.fault(place, Cause::OutOfRange { thread, action, element, len: scalars.len() }))
     }
 
-    fn scalars(&self, place: &Place) -> Scalars<'a> {
+    pub fn scalars(&self, place: &Place) -> Scalars<'a> {
         let array = &self.code.arrays[place.array];
         let (words, contended) = match &array.home {
             Home::Buffer(binding) => (self.launch.buffers[*binding], true),
@@ -155,30 +155,36 @@ impl<'a> Memories<'a> {
     }
 
     #[inline]
-    fn observe(&mut self, place: &Place, event: Event) -> Result<(), Fault> {
+    pub fn observe(&mut self, place: &Place, event: Event) -> Result<(), Fault> {
         let hazard = self.races.as_mut().and_then(|races| races.observe(place.array, event, place.location));
         hazard.map_or(Ok(()), |hazard| Err(self.describe(place, event, hazard)))
     }
 
     #[cold]
     fn describe(&self, place: &Place, event: Event, hazard: Hazard) -> Fault {
-        let (thread, action) = (self.launch.thread(self.workgroup, event.thread), event.action);
+        let thread = Thread { with_subgroup: event.with_subgroup, ..self.launch.thread(self.workgroup, event.thread) };
+        let action = event.action;
         let element = self.element(place, event.index as u64);
         let Hazard::Race(other_action, touch) = hazard else {
             return self.fault(place, Cause::Unset { thread, action, element });
         };
         let other = self.launch.thread(touch.workgroup.into(), touch.thread.into());
-        let is_buffer = matches!(self.code.arrays[place.array].home, Home::Buffer(_));
-        let barrier = if is_buffer { Barrier::Storage } else { Barrier::Workgroup };
+        let other = Thread { with_subgroup: touch.with_subgroup, ..other };
+        let in_one_subgroup = thread.local / self.code.subgroup_size == other.local / self.code.subgroup_size;
+        let barrier = match self.code.arrays[place.array].home {
+            Home::Buffer(_) => Barrier::Storage,
+            Home::Workgroup(_) if in_one_subgroup && (thread.with_subgroup || other.with_subgroup) => Barrier::Subgroup,
+            Home::Workgroup(_) => Barrier::Workgroup,
+        };
         let other_location = touch.location;
         self.fault(place, Cause::Race { thread, action, element, other, other_action, other_location, barrier })
     }
 
-    fn element(&self, place: &Place, index: u64) -> Element {
+    pub fn element(&self, place: &Place, index: u64) -> Element {
         Element { memory: self.code.arrays[place.array].name.clone(), index }
     }
 
-    fn fault(&self, place: &Place, cause: Cause) -> Fault {
+    pub fn fault(&self, place: &Place, cause: Cause) -> Fault {
         Fault::new(&self.code.name, Some(place.location), cause)
     }
 }

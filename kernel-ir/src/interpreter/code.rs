@@ -7,6 +7,9 @@ use crate::{Atomic, Barrier, Builtin, Format, Location, Message, Subgroup, Type}
 pub(super) struct Code {
     pub name: String,
     pub threads: usize,
+    pub subgroup_size: usize,
+    /// Rows of a fragment, or 0 if the target has none.
+    pub fragment_size: usize,
     pub bindings: usize,
     pub parameters: usize,
     pub slots: usize,
@@ -70,6 +73,7 @@ pub(super) enum Step {
     Store(Box<Place>, Box<[Register]>),
     Atomic(Box<AtomicStep>),
     Subgroup(SubgroupStep),
+    Fragment(Box<FragmentStep>),
     Control(Control),
     /// Runs only with checks on.
     Check(Check, Location),
@@ -108,6 +112,8 @@ pub(super) enum Check {
     Assert(Register, Box<Text>),
     Print(Box<Text>),
     Divisor(Register),
+    /// The next step works on a fragment.
+    WholeSubgroups,
 }
 
 /// A message, and the register of each of its values.
@@ -120,6 +126,23 @@ pub(super) struct AtomicStep {
     pub operand: Register,
     /// What `CompareExchange` compares with.
     pub expected: Register,
+}
+
+/// A fragment is dealt out, row by row, to the lanes of its subgroup: each register takes as many elements as there
+/// are lanes. Every element is an f32.
+pub(super) type Fragment = Box<[Register]>;
+
+/// A [`crate::FragmentAccess`].
+pub(super) struct FragmentPlace {
+    pub start: Place,
+    pub stride: usize,
+    pub row_major: bool,
+}
+
+pub(super) enum FragmentStep {
+    Load(FragmentPlace, Fragment),
+    Store(FragmentPlace, Fragment),
+    MulAdd { result: Fragment, left: Fragment, right: Fragment, sum: Fragment },
 }
 
 pub(super) struct SubgroupStep {

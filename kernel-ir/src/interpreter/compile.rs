@@ -1,28 +1,38 @@
 //! Turns a kernel's statements into steps.
 
 use super::arithmetic::{self, Calculation, Function};
-use super::code::{Array, AtomicStep, Check, Code, Control, Home, Place, Step, SubgroupStep};
+use super::code::{
+    Array, AtomicStep, Check, Code, Control, FragmentPlace, FragmentStep, Home, Place, Step, SubgroupStep,
+};
 use super::fault::{Cause, Fault};
 use super::liveness::{self, Owner};
-use super::mask::{MAX_SUBGROUPS, SUBGROUP_SIZE};
+use super::mask::MAX_THREADS;
 use super::registers::{Register, Slot};
-use super::slots::{FRAGMENTS, Slots};
+use super::slots::Slots;
 use crate::{
-    Access, Atomic, Binary, Kernel, Kind, Label, Location, MemoryId, Op, Space, Statement, Subgroup, Type, ValueId,
+    Access, Atomic, Binary, Format, FragmentAccess, Kernel, Kind, Label, Location, MemoryId, Op, Role, Space,
+    Statement, Subgroup, Target, Type, ValueId,
 };
 use rustc_hash::FxHashMap;
 
 /// How many rounds a loop is taken to have, when guessing a kernel's work.
 const TYPICAL_ROUNDS: u64 = 16;
 
-pub(super) fn compile(kernel: &Kernel) -> Result<Code, Fault> {
+pub(super) fn compile(kernel: &Kernel, target: &Target) -> Result<Code, Fault> {
     let threads = kernel.workgroup_size as usize;
-    if !(1..=MAX_SUBGROUPS * SUBGROUP_SIZE).contains(&threads) {
+    if !(1..=MAX_THREADS).contains(&threads) {
         return Err(Fault::new(&kernel.name, None, Cause::Unsupported("a workgroup size outside 1 to 1024")));
     }
+    if target.flaw_in_subgroups().is_some() {
+        return Err(Fault::new(&kernel.name, None, Cause::Unsupported("the subgroups or fragments of this target")));
+    }
+    // The middle of a range shows up code that counts on either end.
+    let subgroup_size = target.subgroups.map_or(32, |sizes| 1 << sizes.min.ilog2().midpoint(sizes.max.ilog2()));
+    let fragment_size = target.fragments.map_or(0, |fragments| fragments.size as usize);
     let mut compiler = Compiler {
         kernel,
-        slots: Slots::new(kernel),
+        target,
+        slots: Slots::new(kernel, fragment_size.pow(2).div_ceil(subgroup_size)),
         deaths: liveness::deaths(kernel).into_iter(),
         steps: Vec::new(),
         labels: Vec::new(),
@@ -37,6 +47,8 @@ pub(super) fn compile(kernel: &Kernel) -> Result<Code, Fault> {
     Ok(Code {
         name: kernel.name.clone(),
         threads,
+        subgroup_size,
+        fragment_size,
         bindings: kernel.bindings.len(),
         parameters: kernel.parameters.len(),
         slots: compiler.slots.count as usize,
@@ -56,6 +68,7 @@ fn work(steps: &[Step]) -> u64 {
         Step::Control(Control::Block { body, .. }) => work(body),
         Step::Control(Control::Loop { body, .. }) => work(body).saturating_mul(TYPICAL_ROUNDS),
         Step::Load(_, scalars) | Step::Store(_, scalars) => 4 * scalars.len() as u64,
+        Step::Fragment(_) => 64,
         _ => 1,
     };
     steps.iter().map(of_step).fold(0, u64::saturating_add)
@@ -63,6 +76,7 @@ fn work(steps: &[Step]) -> u64 {
 
 struct Compiler<'a> {
     kernel: &'a Kernel,
+    target: &'a Target,
     slots: Slots<'a>,
     deaths: std::vec::IntoIter<Vec<Owner>>,
     /// The list being made.
@@ -107,26 +121,35 @@ impl Compiler<'_> {
 
     /// Emits a statement's steps, or gives its last.
     fn statement(&mut self, kind: &Kind) -> Outcome<Option<Step>> {
+        if self.has_fragment(kind) {
+            self.steps.push(Step::Check(Check::WholeSubgroups, self.location));
+        }
         Ok(Some(match *kind {
             Kind::Let(id) => return self.value(id),
             Kind::Declare(variable, value) => {
-                let from = value.map_or(Ok(Register::default()), |value| self.slots.get(value))?;
+                let from = value.map(|value| self.slots.all(value)).transpose()?;
                 let ty = self.kernel.variables[variable.index()].ty;
-                let to = self.slots.define(Owner::variable(self.kernel, variable), ty)?[0];
-                self.copy(to, from);
+                let registers = self.slots.define(Owner::variable(self.kernel, variable), ty)?.to_vec();
+                for (scalar, to) in registers.into_iter().enumerate() {
+                    self.copy(to, from.as_ref().map_or(Register::default(), |from| from[scalar]));
+                }
                 return Ok(None);
             }
             Kind::Assign(variable, value) => {
-                let to = self.slots.held(Owner::variable(self.kernel, variable), 0)?;
-                let pairs = to.slots().zip(self.slots.get(value)?.slots());
-                self.steps.extend(pairs.map(|(to, from)| Step::Assign { to, from }));
+                for (scalar, from) in self.slots.all(value)?.into_iter().enumerate() {
+                    let to = self.slots.held(Owner::variable(self.kernel, variable), scalar)?;
+                    self.steps.extend(to.slots().zip(from.slots()).map(|(to, from)| Step::Assign { to, from }));
+                }
                 return Ok(None);
             }
             Kind::Store(access, ref values) => {
                 let values = values.iter().map(|&value| self.slots.get(value)).collect::<Outcome<_>>()?;
                 Step::Store(Box::new(self.place(access, true)?), values)
             }
-            Kind::FragmentStore(..) => return Err(FRAGMENTS),
+            Kind::FragmentStore(access, value) => {
+                let place = self.fragment_place(access, self.kernel.value(value).ty, true)?;
+                Step::Fragment(Box::new(FragmentStep::Store(place, self.slots.all(value)?)))
+            }
             Kind::If { condition, ref then, ref otherwise } => {
                 let condition = self.slots.get(condition)?.low;
                 Step::Control(Control::If { condition, then: self.list(then)?, otherwise: self.list(otherwise)? })
@@ -217,7 +240,9 @@ impl Compiler<'_> {
             }
             Op::MulAdd(..) => calculation(arithmetic::mul_add(ty), result, &operands)?,
             Op::Read(variable) => {
-                self.copy(result, self.slots.held(Owner::variable(self.kernel, variable), 0)?);
+                for (scalar, to) in results.into_iter().enumerate() {
+                    self.copy(to, self.slots.held(Owner::variable(self.kernel, variable), scalar)?);
+                }
                 return Ok(None);
             }
             Op::Load(access) => Step::Load(Box::new(self.place(access, false)?), results),
@@ -227,8 +252,53 @@ impl Compiler<'_> {
                 let selector = if shuffles { operands[1].low } else { Slot::ZERO };
                 Step::Subgroup(SubgroupStep { op, ty, result: result.low, operand: operands[0].low, selector })
             }
-            Op::FragmentLoad(..) | Op::FragmentMulAdd(..) | Op::FragmentAdd(..) => return Err(FRAGMENTS),
+            Op::FragmentLoad(_, access) => {
+                Step::Fragment(Box::new(FragmentStep::Load(self.fragment_place(access, ty, false)?, results)))
+            }
+            Op::FragmentMulAdd(left, right, sum) => {
+                if self.operand_format(left) != self.operand_format(right) {
+                    return Err(Cause::Unsupported("a product of fragments of two formats"));
+                }
+                let (left, right, sum) = (self.slots.all(left)?, self.slots.all(right)?, self.slots.all(sum)?);
+                Step::Fragment(Box::new(FragmentStep::MulAdd { result: results, left, right, sum }))
+            }
+            Op::FragmentAdd(a, b) => {
+                for (result, (a, b)) in results.into_iter().zip(self.slots.all(a)?.into_iter().zip(self.slots.all(b)?))
+                {
+                    self.steps.push(calculation(arithmetic::binary(Binary::Add, Type::F32), result, &[a, b])?);
+                }
+                return Ok(None);
+            }
         }))
+    }
+
+    /// Whether a statement makes or takes a fragment.
+    fn has_fragment(&self, kind: &Kind) -> bool {
+        let is_fragment = |id| matches!(self.kernel.value(id).ty, Type::Fragment(_));
+        if let Kind::Let(id) = *kind { is_fragment(id) } else { kind.operands().into_iter().any(is_fragment) }
+    }
+
+    fn operand_format(&self, fragment: ValueId) -> Option<Format> {
+        let Op::FragmentLoad(_, access) = self.kernel.value(fragment).op else { return None };
+        Some(self.kernel.memories[access.memory.index()].format)
+    }
+
+    fn fragment_place(&mut self, access: FragmentAccess, ty: Type, writes: bool) -> Outcome<FragmentPlace> {
+        let FragmentAccess { memory, index, lanes, stride, row_major } = access;
+        let (format, space) = (self.kernel.memories[memory.index()].format, self.kernel.memories[memory.index()].space);
+        let has_bf16 = self.target.fragments.is_some_and(|fragments| fragments.bf16);
+        let is_sum = ty == Type::Fragment(Role::Sum);
+        let refusal = match format {
+            _ if space == Space::Storage => Some("a fragment in a buffer"),
+            Format::F32 if is_sum => None,
+            _ if is_sum => Some("a fragment of sums in memory that is not f32"),
+            Format::Bf16 if !has_bf16 => Some("fragments of bf16 for a target that has none"),
+            Format::F16 | Format::Bf16 => None,
+            _ => Some("a fragment of operands in memory that is neither f16 nor bf16"),
+        };
+        refusal.map_or(Ok(()), |what| Err(Cause::Unsupported(what)))?;
+        let start = self.place(Access { memory, index, lanes, guard: None }, writes)?;
+        Ok(FragmentPlace { start, stride: stride as usize, row_major })
     }
 
     fn atomic(&mut self, op: Atomic, access: Access, operand: ValueId, result: Register) -> Outcome<Step> {

@@ -54,6 +54,15 @@ pub(super) enum Cause {
     },
     #[error("divergent barrier: {present} reaches it, but thread {missing} does not")]
     DivergentBarrier { present: Thread, missing: usize },
+    #[error("divergent fragment: {present} works on it, but lane {lane} of its subgroup of {size} does not")]
+    DivergentFragment { present: Thread, lane: usize, size: usize },
+    #[error("divergent fragment: it starts at {element} in {thread}, but elsewhere in thread {other}")]
+    ScatteredFragment { thread: Thread, element: Element, other: usize },
+    #[error(
+        "misaligned fragment: {thread} {action} it at {element} with a stride of {stride}, \
+         but both must be multiples of 16 bytes"
+    )]
+    MisalignedFragment { thread: Thread, action: Action, element: Element, stride: usize },
     #[error("assertion failed in {thread}: {message}")]
     Assertion { thread: Thread, message: String },
     #[error("integer division by zero in {thread}")]
@@ -64,7 +73,8 @@ fn missing_order(thread: &Thread, other: &Thread, barrier: Barrier) -> &'static 
     match barrier {
         _ if thread.workgroup != other.workgroup => "and no barrier can order two workgroups",
         Barrier::Storage => "with no storage barrier between them",
-        _ => "with no workgroup barrier between them",
+        Barrier::Subgroup => "with no subgroup barrier between them",
+        Barrier::Workgroup => "with no workgroup barrier between them",
     }
 }
 
@@ -72,11 +82,14 @@ fn missing_order(thread: &Thread, other: &Thread, barrier: Barrier) -> &'static 
 pub(super) struct Thread {
     pub workgroup: [u32; 3],
     pub local: usize,
+    /// It stands for its whole subgroup, which works on a fragment.
+    pub with_subgroup: bool,
 }
 
 impl fmt::Display for Thread {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "thread {} of workgroup {:?}", self.local, self.workgroup)
+        let subgroup = if self.with_subgroup { "the subgroup of " } else { "" };
+        write!(f, "{subgroup}thread {} of workgroup {:?}", self.local, self.workgroup)
     }
 }
 

@@ -2,12 +2,12 @@
 
 use super::GARBAGE;
 use super::access::Memories;
-use super::code::{Check, Code, Control, Input, Step, Text};
+use super::code::{Check, Code, Control, FragmentStep, Input, Step, Text};
 use super::fault::{Cause, Fault, Thread};
-use super::mask::{Mask, SUBGROUP_SIZE};
+use super::mask::Mask;
 use super::races::Races;
 use super::registers::{Registers, Slot};
-use super::subgroup;
+use super::{fragments, subgroup};
 use crate::{Barrier, Builtin, Location};
 use std::mem::take;
 use std::sync::atomic::AtomicU32;
@@ -24,19 +24,20 @@ impl Launch<'_> {
     /// Workgroups are numbered with the first axis fastest.
     pub fn thread(&self, workgroup: u64, local: usize) -> Thread {
         let [x, y, _] = self.workgroups.map(u64::from);
-        Thread { workgroup: [workgroup % x, workgroup / x % y, workgroup / x / y].map(|id| id as u32), local }
+        let workgroup = [workgroup % x, workgroup / x % y, workgroup / x / y].map(|id| id as u32);
+        Thread { workgroup, local, with_subgroup: false }
     }
 
-    fn input(&self, input: Input, thread: u32) -> u32 {
+    fn input(&self, input: Input, thread: u32, subgroup_size: u32) -> u32 {
         match input {
             Input::Constant(word) => word,
             Input::Parameter(index) => self.parameters[index as usize],
             Input::Builtin(Builtin::LocalId) => thread,
             Input::Builtin(Builtin::WorkgroupId(_)) => 0,
             Input::Builtin(Builtin::WorkgroupCount(axis)) => self.workgroups[usize::from(axis)],
-            Input::Builtin(Builtin::SubgroupId) => thread / SUBGROUP_SIZE as u32,
-            Input::Builtin(Builtin::SubgroupLane) => thread % SUBGROUP_SIZE as u32,
-            Input::Builtin(Builtin::SubgroupSize) => SUBGROUP_SIZE as u32,
+            Input::Builtin(Builtin::SubgroupId) => thread / subgroup_size,
+            Input::Builtin(Builtin::SubgroupLane) => thread % subgroup_size,
+            Input::Builtin(Builtin::SubgroupSize) => subgroup_size,
         }
     }
 }
@@ -64,10 +65,12 @@ pub(super) struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     pub fn new(code: &'a Code, launch: Launch<'a>) -> Self {
-        let registers = Registers::new(code.slots, code.threads);
+        let registers = Registers::new(code.slots, code.threads, code.subgroup_size);
         let mut workgroup_ids = Vec::new();
         for &(input, slot) in &code.inputs {
-            registers.slot(slot).iter().zip(0..).for_each(|(word, thread)| word.set(launch.input(input, thread)));
+            for (word, thread) in registers.slot(slot).iter().zip(0..) {
+                word.set(launch.input(input, thread, code.subgroup_size as u32));
+            }
             if let Input::Builtin(Builtin::WorkgroupId(axis)) = input {
                 workgroup_ids.push((slot, axis.into()));
             }
@@ -81,7 +84,7 @@ impl<'a> Machine<'a> {
             everyone: Mask::first(code.threads),
             waiting: vec![Waiting::default(); code.depth],
             workgroup: 0,
-            races: launch.check.then(|| Races::new(&code.arrays)),
+            races: launch.check.then(|| Races::new(code)),
         }
     }
 
@@ -115,7 +118,8 @@ impl<'a> Machine<'a> {
                 Step::Load(place, results) => self.memories().load(place, results, &active)?,
                 Step::Store(place, values) => self.memories().store(place, values, &active)?,
                 Step::Atomic(atomic) => self.memories().atomic(atomic, &active)?,
-                Step::Subgroup(step) => subgroup::run(step, &self.registers, &active),
+                Step::Subgroup(step) => subgroup::run(step, &self.registers, &active, self.code.subgroup_size),
+                Step::Fragment(step) => self.fragment(step, &active)?,
                 Step::Check(check, location) if self.launch.check => self.check(check, location, &active)?,
                 Step::Check(..) => {}
                 Step::Control(control) => {
@@ -125,6 +129,11 @@ impl<'a> Machine<'a> {
             }
         }
         Ok(active)
+    }
+
+    fn fragment(&mut self, step: &FragmentStep, active: &Mask) -> Result<(), Fault> {
+        let run = if self.code.fragment_size == 8 { fragments::run::<8> } else { fragments::run::<16> };
+        active.subgroups(self.code.subgroup_size).try_for_each(|members| run(step, &mut self.memories(), members))
     }
 
     /// Gives the threads that go on to the next step.
@@ -174,6 +183,10 @@ impl<'a> Machine<'a> {
                 None
             }
             Check::Divisor(divisor) => first_zero(divisor).map(|thread| Cause::DivisionByZero { thread }),
+            Check::WholeSubgroups => active.subgroups(self.code.subgroup_size).find_map(|members| {
+                let (lane, size) = (members.first_absent_lane(), self.code.subgroup_size);
+                (lane < size).then(|| Cause::DivergentFragment { present: self.thread(members.leader()), lane, size })
+            }),
             Check::Barrier(barrier) => {
                 if let Some(races) = &mut self.races {
                     races.barrier(barrier, active);
@@ -191,10 +204,14 @@ impl<'a> Machine<'a> {
 
     /// Finds a thread that others wait for at a barrier.
     fn divergence(&self, barrier: Barrier, active: &Mask) -> Option<Cause> {
-        let group = |thread: usize| if barrier == Barrier::Subgroup { thread / SUBGROUP_SIZE } else { 0 };
-        let awaited = |&thread: &usize| barrier != Barrier::Subgroup || active.0[group(thread)] != 0;
-        let missing = (self.everyone - *active).threads().find(awaited)?;
-        let present = active.threads().find(|&thread| group(thread) == group(missing))?;
+        let (present, missing) = if barrier == Barrier::Subgroup {
+            active.subgroups(self.code.subgroup_size).find_map(|members| {
+                let (lane, lanes) = (members.first_absent_lane(), self.code.threads - members.first);
+                (lane < lanes.min(self.code.subgroup_size)).then(|| (members.leader(), members.first + lane))
+            })?
+        } else {
+            (active.threads().next()?, (self.everyone - *active).threads().next()?)
+        };
         Some(Cause::DivergentBarrier { present: self.thread(present), missing })
     }
 

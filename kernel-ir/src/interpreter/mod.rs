@@ -8,6 +8,7 @@ mod arithmetic;
 mod code;
 mod compile;
 mod fault;
+mod fragments;
 mod liveness;
 mod machine;
 mod mask;
@@ -21,7 +22,7 @@ pub(crate) mod tests;
 
 pub use fault::Fault;
 
-use crate::Kernel;
+use crate::{Kernel, Target};
 use code::Code;
 use fault::Cause;
 use machine::{Launch, Machine};
@@ -43,16 +44,17 @@ pub struct Program {
 }
 
 impl Program {
-    /// Prepares a kernel. If the interpreter cannot run it, [`Program::run`] says why.
-    pub fn new(kernel: &Kernel) -> Self {
-        Self { code: compile::compile(kernel) }
+    /// Prepares a kernel to run with a target's subgroups and fragments. If it cannot, [`Program::run`] says why.
+    pub fn new(kernel: &Kernel, target: &Target) -> Self {
+        Self { code: compile::compile(kernel, target) }
     }
 
     /// Runs a grid of workgroups. `buffers[i]` serves `kernel.bindings[i]`, and bindings that are only read may share
     /// a slice.
     ///
-    /// An access outside its memory is always a fault. With `check`, so are a failed assertion, a read of unset
-    /// workgroup memory, a race, a barrier that only some threads reach, and an integer division by zero.
+    /// An access outside its memory is always a fault, and so is a misaligned fragment. With `check`, so are a failed
+    /// assertion, a read of unset workgroup memory, a race, a barrier that only some threads reach, a fragment on which
+    /// the lanes of a subgroup disagree, and an integer division by zero.
     pub fn run(
         &self,
         buffers: &[&[AtomicU32]],

@@ -1,11 +1,12 @@
 //! Remembers who touched each scalar and when, to find races and reads of unset memory.
 //!
 //! Time is the number of barriers that the workgroup has run. Two touches by different threads are ordered only by a
-//! barrier, so the order in which lockstep happens to run them hides nothing.
+//! barrier, so the order in which lockstep happens to run them hides nothing. Which lane touches which scalar of a
+//! fragment is unknown, so such a touch counts as another thread's to every thread.
 
-use super::code::{Array, Home};
+use super::code::{Array, Code, Home};
 use super::fault::Action;
-use super::mask::{MAX_SUBGROUPS, Mask, SUBGROUP_SIZE};
+use super::mask::Mask;
 use crate::{Atomic, Barrier, Location};
 
 /// Scalars whose histories are allocated together.
@@ -16,6 +17,8 @@ const PAGE: usize = 256;
 pub(super) struct Event {
     pub action: Action,
     pub thread: usize,
+    /// Any lane of the thread's subgroup may be the one.
+    pub with_subgroup: bool,
     pub index: usize,
     /// The outcome depends on what the scalar holds.
     needs_value: bool,
@@ -25,15 +28,28 @@ pub(super) struct Event {
 
 impl Event {
     pub fn read(thread: usize, index: usize) -> Self {
-        Self { action: Action::Read, thread, index, needs_value: true, overwrites: false }
+        Self { action: Action::Read, thread, with_subgroup: false, index, needs_value: true, overwrites: false }
     }
 
     pub fn write(thread: usize, index: usize, overwrites: bool) -> Self {
-        Self { action: Action::Write, thread, index, needs_value: false, overwrites }
+        Self { action: Action::Write, thread, with_subgroup: false, index, needs_value: false, overwrites }
     }
 
     pub fn atomic(thread: usize, index: usize, op: Atomic) -> Self {
-        Self { action: Action::Atomic, thread, index, needs_value: op != Atomic::Swap, overwrites: false }
+        Self {
+            action: Action::Atomic,
+            thread,
+            with_subgroup: false,
+            index,
+            needs_value: op != Atomic::Swap,
+            overwrites: false,
+        }
+    }
+
+    /// A store of a fragment counts as a change, whatever its bits.
+    pub fn fragment(action: Action, thread: usize, index: usize) -> Self {
+        let reads = action == Action::Read;
+        Self { action, thread, with_subgroup: true, index, needs_value: reads, overwrites: !reads }
     }
 }
 
@@ -47,12 +63,15 @@ pub(super) struct Touch {
     pub location: Location,
     pub workgroup: u32,
     pub thread: u16,
+    pub with_subgroup: bool,
+    subgroup: u8,
     time: u64,
 }
 
 impl Touch {
-    fn subgroup(&self) -> usize {
-        usize::from(self.thread) / SUBGROUP_SIZE
+    /// Of two touches in one workgroup.
+    fn has_thread_of(&self, other: &Self) -> bool {
+        self.thread == other.thread && !self.with_subgroup && !other.with_subgroup
     }
 }
 
@@ -70,10 +89,10 @@ impl Witnesses {
     fn record(&mut self, touch: Touch, is_buffer: bool) {
         let Some(previous) = self.latest.replace(touch) else { return };
         let other_workgroup = previous.workgroup != touch.workgroup;
-        if other_workgroup || previous.thread != touch.thread {
+        if other_workgroup || !previous.has_thread_of(&touch) {
             self.other_thread = Some(previous);
         }
-        if other_workgroup || !is_buffer && previous.subgroup() != touch.subgroup() {
+        if other_workgroup || !is_buffer && previous.subgroup != touch.subgroup {
             self.other_group = Some(previous);
         }
     }
@@ -114,7 +133,7 @@ struct Clock {
     now: u64,
     workgroup_barrier: u64,
     storage_barrier: u64,
-    subgroup_barriers: [u64; MAX_SUBGROUPS],
+    subgroup_barriers: Vec<u64>,
 }
 
 impl Clock {
@@ -125,29 +144,34 @@ impl Clock {
         }
         let barrier = if is_buffer {
             self.storage_barrier
-        } else if earlier.subgroup() == later.subgroup() {
-            self.workgroup_barrier.max(self.subgroup_barriers[later.subgroup()])
+        } else if earlier.subgroup == later.subgroup {
+            self.workgroup_barrier.max(self.subgroup_barriers[usize::from(later.subgroup)])
         } else {
             self.workgroup_barrier
         };
-        earlier.thread == later.thread || earlier.time < barrier
+        earlier.has_thread_of(later) || earlier.time < barrier
     }
 }
 
 pub(super) struct Races {
     clock: Clock,
+    subgroup_size: usize,
     /// By array.
     shadows: Vec<Shadow>,
 }
 
 impl Races {
-    pub fn new(arrays: &[Array]) -> Self {
+    pub fn new(code: &Code) -> Self {
         let shadow = |array: &Array| Shadow { is_buffer: matches!(array.home, Home::Buffer(_)), ..Shadow::default() };
-        Self { clock: Clock::default(), shadows: arrays.iter().map(shadow).collect() }
+        let subgroup_barriers = vec![0; code.threads.div_ceil(code.subgroup_size)];
+        let clock = Clock { subgroup_barriers, ..Clock::default() };
+        Self { clock, subgroup_size: code.subgroup_size, shadows: code.arrays.iter().map(shadow).collect() }
     }
 
     pub fn start(&mut self, workgroup: u64) {
-        self.clock = Clock { workgroup: workgroup as u32, ..Clock::default() };
+        let mut subgroup_barriers = std::mem::take(&mut self.clock.subgroup_barriers);
+        subgroup_barriers.fill(0);
+        self.clock = Clock { workgroup: workgroup as u32, subgroup_barriers, ..Clock::default() };
     }
 
     pub fn barrier(&mut self, barrier: Barrier, active: &Mask) {
@@ -157,8 +181,9 @@ impl Races {
             Barrier::Workgroup => clock.workgroup_barrier = clock.now,
             Barrier::Storage => clock.storage_barrier = clock.now,
             Barrier::Subgroup => {
-                let reached = clock.subgroup_barriers.iter_mut().zip(active.0).filter(|(_, lanes)| *lanes != 0);
-                reached.for_each(|(time, _)| *time = clock.now);
+                for members in active.subgroups(self.subgroup_size) {
+                    clock.subgroup_barriers[members.first / self.subgroup_size] = clock.now;
+                }
             }
         }
     }
@@ -166,7 +191,14 @@ impl Races {
     /// Records an event, unless it is a hazard.
     pub fn observe(&mut self, array: usize, event: Event, location: Location) -> Option<Hazard> {
         let (clock, shadow) = (&self.clock, &mut self.shadows[array]);
-        let touch = Touch { location, workgroup: clock.workgroup, thread: event.thread as u16, time: clock.now };
+        let touch = Touch {
+            location,
+            workgroup: clock.workgroup,
+            thread: event.thread as u16,
+            with_subgroup: event.with_subgroup,
+            subgroup: (event.thread >> self.subgroup_size.trailing_zeros()) as u8,
+            time: clock.now,
+        };
         if event.needs_value && !shadow.is_set(event.index, clock.workgroup) {
             return Some(Hazard::Unset);
         }

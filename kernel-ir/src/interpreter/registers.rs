@@ -1,6 +1,6 @@
 //! The values of a workgroup, laid out so that one operation over all threads is a loop over slices.
 
-use super::mask::SUBGROUP_SIZE;
+use super::mask::WORD;
 use std::cell::Cell;
 use std::ops::Range;
 
@@ -60,12 +60,12 @@ impl Lanes<'_> {
 }
 
 impl Registers {
-    pub fn new(slots: usize, threads: usize) -> Self {
-        let stride = threads.next_multiple_of(SUBGROUP_SIZE);
+    pub fn new(slots: usize, threads: usize, subgroup_size: usize) -> Self {
+        let stride = threads.next_multiple_of(subgroup_size.max(WORD));
         Self { words: vec![Cell::new(0); slots * stride], stride }
     }
 
-    /// A slot's words, padded to whole subgroups.
+    /// A slot's words, padded to whole subgroups and whole words of a mask.
     #[inline(always)]
     pub fn slot(&self, slot: Slot) -> &[Cell<u32>] {
         let start = (slot.0 as usize).wrapping_mul(self.stride);

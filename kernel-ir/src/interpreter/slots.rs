@@ -8,11 +8,13 @@ use crate::{Kernel, Op, Type, ValueId};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub(super) const FRAGMENTS: Cause = Cause::Unsupported("matrix fragments");
+const NO_FRAGMENTS: Cause = Cause::Unsupported("matrix fragments for a target that has none");
 const OUT_OF_SCOPE: Cause = Cause::Unsupported("a kernel that uses a value outside its scope");
 
 pub(super) struct Slots<'a> {
     kernel: &'a Kernel,
+    /// The registers that a fragment takes, or 0 if the target has none.
+    per_fragment: usize,
     /// A register for each scalar of each owner that is alive.
     held: Vec<SmallVec<[Register; 2]>>,
     /// A stack, since the slot freed last is the likeliest to be in the cache.
@@ -22,9 +24,9 @@ pub(super) struct Slots<'a> {
 }
 
 impl<'a> Slots<'a> {
-    pub fn new(kernel: &'a Kernel) -> Self {
+    pub fn new(kernel: &'a Kernel, per_fragment: usize) -> Self {
         let held = vec![SmallVec::new(); Owner::count(kernel)];
-        Self { kernel, held, free: Vec::new(), inputs: FxHashMap::default(), count: Slot::ZERO.0 + 1 }
+        Self { kernel, per_fragment, held, free: Vec::new(), inputs: FxHashMap::default(), count: Slot::ZERO.0 + 1 }
     }
 
     fn fresh(&mut self) -> Slot {
@@ -51,13 +53,19 @@ impl<'a> Slots<'a> {
         self.free.extend(register.slots());
     }
 
+    /// The type of the registers that hold a value, and their number.
+    fn parts(&self, ty: Type) -> Result<(Type, usize), Cause> {
+        Ok(match ty {
+            Type::Fragment(_) if self.per_fragment == 0 => return Err(NO_FRAGMENTS),
+            Type::Fragment(_) => (Type::F32, self.per_fragment),
+            Type::Packet(format, lanes) => (format.value_type(), lanes.into()),
+            scalar => (scalar, 1),
+        })
+    }
+
     /// Gives an owner a register for each of its scalars.
     pub fn define(&mut self, owner: Owner, ty: Type) -> Result<&[Register], Cause> {
-        let (scalar, count) = match ty {
-            Type::Fragment(_) => return Err(FRAGMENTS),
-            Type::Packet(format, lanes) => (format.value_type(), lanes),
-            scalar => (scalar, 1),
-        };
+        let (scalar, count) = self.parts(ty)?;
         if self.held[owner.0].is_empty() {
             self.held[owner.0] = (0..count).map(|_| self.temporary(scalar)).collect();
         }
@@ -75,6 +83,12 @@ impl<'a> Slots<'a> {
     /// The register of a scalar value.
     pub fn get(&mut self, id: ValueId) -> Result<Register, Cause> {
         self.scalar(id, 0)
+    }
+
+    /// The registers of a scalar or a fragment.
+    pub fn all(&mut self, id: ValueId) -> Result<Box<[Register]>, Cause> {
+        let (_, count) = self.parts(self.kernel.value(id).ty)?;
+        (0..count).map(|scalar| self.scalar(id, scalar)).collect()
     }
 
     fn scalar(&mut self, id: ValueId, scalar: usize) -> Result<Register, Cause> {

@@ -89,6 +89,28 @@ impl Device {
         }
     }
 
+    /// Opens the interpreter as a stand-in for another device, such as [`Target::h100`]. With `checks` it is the
+    /// checker: see [`Backend::Check`].
+    ///
+    /// Kernels are specialised for `target`, keep to its limits and are refused where they need a feature that it
+    /// lacks. Subgroups have the target's size, or the middle power of two of its range, rounded down (16 of 4 to 64).
+    /// Matrix fragments multiply exactly and cut each sum off towards zero, as NVIDIA's do. A target that no device
+    /// could have is an error.
+    ///
+    /// ```
+    /// # use tilewright_runtime::{Device, Target};
+    /// let device = Device::emulate(&Target::h100(), true)?;
+    /// assert!(device.target().fragments.is_some());
+    /// # Ok::<(), tilewright_runtime::Error>(())
+    /// ```
+    pub fn emulate(target: &Target, checks: bool) -> Result<Self> {
+        if let Some(flaw) = target.flaw() {
+            return Err(Error::invalid("target", flaw));
+        }
+        let name = if checks { "emulating CPU interpreter with checks" } else { "emulating CPU interpreter" };
+        Ok(Self::with_engine(name.into(), target.clone(), Engine::Cpu(Cpu::new(checks))))
+    }
+
     /// As [`open`](Self::open), with bindings so small that tests can have operators split small tensors.
     #[doc(hidden)]
     pub fn open_with_binding_limit(backend: Backend, portable: bool, bytes: u64) -> Result<Self> {

@@ -86,10 +86,11 @@ impl Device {
         Ok(match &self.0.engine {
             Engine::Gpu(gpu) => Code::Gpu(gpu.compile(kernel, print(kernel, self.target())?)?),
             Engine::Cpu(_) => {
-                // A portable interpreter refuses what a portable GPU would.
-                let shader =
-                    (*self.target() == Target::portable()).then(|| print(kernel, self.target())).transpose()?;
-                Code::Cpu(Box::new(interpreter::Program::new(kernel)), shader)
+                // An interpreter that stands in for a GPU refuses what that GPU would.
+                let target = self.target();
+                let shader = (*target != Target::interpreter()).then(|| print(kernel, target)).transpose()?;
+                let shader = shader.filter(|_| *target == Target::portable());
+                Code::Cpu(Box::new(interpreter::Program::new(kernel, target)), shader)
             }
         })
     }

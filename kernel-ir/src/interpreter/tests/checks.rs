@@ -4,7 +4,7 @@ use super::*;
 use Binary::*;
 
 #[track_caller]
-fn assert_fault(result: Result<Vec<u32>, Fault>, parts: &[&str]) {
+pub(super) fn assert_fault(result: Result<Vec<u32>, Fault>, parts: &[&str]) {
     let message = result.unwrap_err().to_string();
     parts.iter().for_each(|part| assert!(message.contains(part), "no {part:?} in {message:?}"));
 }

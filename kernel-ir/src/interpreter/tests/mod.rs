@@ -1,6 +1,7 @@
 //! Kernels put together statement by statement, so that nothing is folded before the interpreter sees it.
 
 mod checks;
+mod fragments;
 mod results;
 
 use super::{Fault, Program};
@@ -128,9 +129,13 @@ impl Draft {
 
     /// Gives what the last buffer holds in the end.
     fn run(&self, buffers: &[&[u32]], workgroups: u32, check: bool) -> Result<Vec<u32>, Fault> {
+        self.run_for(&Target::interpreter(), buffers, workgroups, check)
+    }
+
+    fn run_for(&self, target: &Target, buffers: &[&[u32]], workgroups: u32, check: bool) -> Result<Vec<u32>, Fault> {
         let mut buffers: Vec<Vec<AtomicU32>> = buffers.iter().map(|b| b.iter().map(|&w| w.into()).collect()).collect();
         let slices: Vec<_> = buffers.iter().map(Vec::as_slice).collect();
-        Program::new(&self.0).run(&slices, &[0], [workgroups, 1, 1], check)?;
+        Program::new(&self.0, target).run(&slices, &[0], [workgroups, 1, 1], check)?;
         Ok(buffers.pop().into_iter().flatten().map(AtomicU32::into_inner).collect())
     }
 

@@ -60,7 +60,7 @@ fn a_long_kernel_needs_few_slots() {
     let (out, id) = (k.buffer(Format::U32), k.builtin(Builtin::LocalId));
     let sum = (0..20_000).fold(id, |sum, _| k.binary(Add, sum, id));
     k.store(out, id, sum);
-    assert!(Program::new(&k.0).code.unwrap().slots <= 4);
+    assert!(Program::new(&k.0, &Target::interpreter()).code.unwrap().slots <= 4);
     assert_eq!(k.output(&[&[0; 8]], 1), (0..8).map(|id| id * 20_001).collect::<Vec<_>>());
 }
 
@@ -107,7 +107,10 @@ fn workgroups_on_several_workers_share_words() {
     let start = k.with(Mul, word, 4);
     let (index, value) = (k.binary(Add, start, byte), k.with(Add, byte, 0x101));
     k.store(out, index, value);
-    assert!(Program::new(&k.0).code.unwrap().work * u64::from(WORKGROUPS) >= 2 * interpreter::WORK_FOR_A_WORKER);
+    assert!(
+        Program::new(&k.0, &Target::interpreter()).code.unwrap().work * u64::from(WORKGROUPS)
+            >= 2 * interpreter::WORK_FOR_A_WORKER
+    );
     let zeros = vec![0; WORKGROUPS as usize * 64];
     assert!(k.run(&[&zeros], WORKGROUPS, false).unwrap().iter().all(|&word| word == 0x0403_0201));
     let fault = k.run(&[&zeros[..256]], WORKGROUPS, false).unwrap_err().to_string();
@@ -128,8 +131,8 @@ fn grids_have_three_axes() {
     let value = k.binary(Add, index, offset);
     k.store(out, index, value);
     let out = [(); 24].map(|()| AtomicU32::new(0));
-    Program::new(&k.0).run(&[&out], &[0, 5], [2, 3, 4], true).unwrap();
-    Program::new(&k.0).run(&[&out], &[0, 9], [2, 0, 4], true).unwrap();
+    Program::new(&k.0, &Target::interpreter()).run(&[&out], &[0, 5], [2, 3, 4], true).unwrap();
+    Program::new(&k.0, &Target::interpreter()).run(&[&out], &[0, 9], [2, 0, 4], true).unwrap();
     assert_eq!(out.map(AtomicU32::into_inner), std::array::from_fn(|i| i as u32 + 5));
 }
 

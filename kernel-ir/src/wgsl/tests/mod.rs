@@ -8,7 +8,10 @@ use crate::*;
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 fn with_fragments(from_vectors: bool) -> Target {
-    Target { fragments: Some(Fragments { size: 8, from_vectors, bf16: false, under_branches: true }), ..Target::interpreter() }
+    Target {
+        fragments: Some(Fragments { size: 8, from_vectors, bf16: false, under_branches: true }),
+        ..Target::interpreter()
+    }
 }
 
 /// The source, once naga has accepted it with no more capabilities than the target has.
