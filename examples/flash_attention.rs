@@ -1,99 +1,94 @@
 //! Attention that never stores the matrix of scores. Run it with `cargo run --example flash_attention`.
+//!
+//! Given heads, a length and a depth, as in `cargo run --release --example flash_attention 32 2048 64`, it times itself.
 
-use tilewright::{Result, prelude::*};
+use std::f32::consts::LOG2_E;
+use tilewright::{Result, prelude::*, profile};
 
-/// `out = softmax(q · kᵀ / √depth) · v`. The axes are head, position and depth.
+/// Causal `out = softmax(q · kᵀ / √depth) · v`. The axes are head, position and depth, and heads may share `k` and `v`.
 ///
 /// A workgroup takes `t.m` queries of one head, and meets the keys `t.n` at a time. `t.k` is at least the depth.
 #[kernel]
-fn attention<T: Float>(
-    q: &View<T, 3>,
-    k: &View<T, 3>,
-    v: &View<T, 3>,
-    out: &mut View<T, 3>,
-    causal: bool,
-    #[comptime] t: Tiling,
-) {
-    let (first_query, head) = (workgroup_id(0) * t.m, workgroup_id(1));
-    let scale = (q.size(2) as f32).rsqrt();
+fn attention<T: Float>(q: &View<T, 3>, k: &View<T, 3>, v: &View<T, 3>, out: &mut View<T, 3>, #[comptime] t: Tiling) {
+    // The last queries see the most keys, so they start first.
+    let (head, first) = (workgroup_id(0), (workgroup_count(1) - 1 - workgroup_id(1)) * t.m);
+    let (group, scale) = (head / (q.size(0) / k.size(0)), LOG2_E * (q.size(2) as f32).rsqrt());
+    let queries = q.at(head).tile([first, 0], [t.m, t.k]).stage();
+    let operands = |key| [k.at(group).t().tile([0, key], [t.k, t.n]), v.at(group).tile([key, 0], [t.n, t.k])];
 
-    // Between the products, a team of threads has each query, and each member has a run of its row.
-    let team = workgroup_size() / t.m;
-    let (row, member) = (local_id() / team, local_id() % team);
-    let (keys, depths) = (t.n / team, t.k / team);
-    let mut scores = Shared::<f32>::zeros([t.m, t.n]);
-    let mut weights = Shared::<T>::zeros([t.m, t.n]);
-    let mut blends = Shared::<f32>::zeros([t.m, t.k]);
-
-    // Over the keys so far: the greatest score, the sum of `exp(score - max)`, and the values weighted by the same.
-    let (mut max, mut sum) = (f32::NEG_INFINITY, 0.0_f32);
-    let mut result = Vector::splat(0.0_f32, depths);
-
-    let end = if causal { k.size(1).min(first_query + t.m) } else { k.size(1) };
-    for first_key in (0..end).step_by(t.n) {
-        let mut product = Tile::<f32>::zeros([t.m, t.n]);
-        product.mma(q.at(head).tile([first_query, 0], [t.m, t.k]), k.at(head).t().tile([0, first_key], [t.k, t.n]));
-        scores.store([0, 0], product);
-        barrier();
-
-        let score = Vector::from_fn(keys, |j| {
-            let column = member * keys + j;
-            let is_seen = first_key + column < end && (!causal || first_key + column <= first_query + row);
-            if is_seen { scale * scores[[row, column]] } else { f32::NEG_INFINITY }
-        });
-        let new_max = group_reduce(score.fold(max, |a, b| a.max(b)), team, |a, b| a.max(b));
-        let weight = score.map(|score| (score - new_max).exp());
-        weights.store([row, member * keys], weight);
-        barrier();
-
-        let mut blend = Tile::<f32>::zeros([t.m, t.k]);
-        blend.mma(weights.tile([0, 0], [t.m, t.n]), v.at(head).tile([first_key, 0], [t.n, t.k]));
-        blends.store([0, 0], blend);
-        barrier();
-
-        // What was summed under the old maximum shrinks to suit the new one.
-        let shrink = (max - new_max).exp();
-        sum = sum * shrink + group_reduce(weight.sum(), team, |a, b| a + b);
-        result = result * shrink + blends.load([row, member * depths], depths);
-        max = new_max;
-    }
-    out.store([head, first_query + row, member * depths], result / sum);
+    // Over the keys so far: a high score, the sum of `exp2(score - max)`, and the values weighted by the same.
+    let (mut max, mut sum) = (Tile::splat(f32::MIN, [t.m, 1]), Tile::<f32>::zeros([t.m, 1]));
+    let mut blend = Tile::<f32>::zeros([t.m, t.k]);
+    pipeline(0, k.size(1).min(first + t.m), t.n, operands, |key, [keys, values]| {
+        let scores =
+            dot(queries, keys).map(|s, [i, j]| if key + j <= first + i { s * scale } else { f32::NEG_INFINITY });
+        // Weights of up to 2⁸ do no harm, and while `max` stays as it is nothing need be rescaled.
+        let new_max = max.zip(scores.row_max(), |old, new| if new > old + 8.0 { new } else { old });
+        let (weights, shrink) = ((scores - new_max).exp2(), (max - new_max).exp2());
+        (max, sum) = (new_max, sum * shrink + weights.row_sum());
+        blend *= shrink;
+        blend.mma(weights.cast::<T>(), values);
+    });
+    out.at(head).store([first, 0], blend / sum);
 }
 
-const HEADS: usize = 2;
-const LEN: usize = 37;
-const DEPTH: usize = 32;
+/// With fragments, each subgroup has one or two rows of them, and its threads have the same queries.
+pub fn tiling(target: &Target, depth: usize) -> Tiling {
+    match target.fragments {
+        Some(fragments) if fragments.size == 16 => Tiling::new(if depth <= 64 { 128 } else { 64 }, 32, depth),
+        _ => Tiling::new(16, 16, depth).with_threads(32),
+    }
+}
 
 /// One row of the result, from its query and the keys and values that it sees.
 fn reference(query: &[f16], keys: &[f16], values: &[f16]) -> Vec<f64> {
+    let depth = query.len();
     let dot = |key: &[f16]| key.iter().zip(query).map(|(k, q)| k.to_f64() * q.to_f64()).sum::<f64>();
-    let weights: Vec<f64> = keys.chunks(DEPTH).map(|key| (dot(key) / (DEPTH as f64).sqrt()).exp()).collect();
-    let blend = |d: usize| values.chunks(DEPTH).zip(&weights).map(|(value, w)| value[d].to_f64() * w).sum::<f64>();
-    (0..DEPTH).map(|d| blend(d) / weights.iter().sum::<f64>()).collect()
+    let weights: Vec<f64> = keys.chunks(depth).map(|key| (dot(key) / (depth as f64).sqrt()).exp()).collect();
+    let blend = |d: usize| values.chunks(depth).zip(&weights).map(|(value, w)| value[d].to_f64() * w).sum::<f64>();
+    (0..depth).map(|d| blend(d) / weights.iter().sum::<f64>()).collect()
 }
 
-pub fn main() -> Result<()> {
-    let (device, sizes) = (Device::new()?, [HEADS, LEN, DEPTH]);
-    let number = |i: usize, seed: f64| f16::from_f64(2.0 * (seed * (i * i) as f64).sin());
-    let [q, k, v] = [1.0, 1.3, 1.7].map(|seed| Vec::from_iter((0..HEADS * LEN * DEPTH).map(|i| number(i, seed))));
-    let upload = |values: &[f16]| Tensor::from_slice(&device, values, &sizes);
+/// Attends with `groups` heads of keys, and checks the result. Returns a closure that launches the kernel again.
+pub fn checked_attention(device: &Device, sizes: [usize; 3], groups: usize) -> Result<impl Fn() -> Result<()> + use<>> {
+    let [heads, len, depth] = sizes;
+    let numbers = |heads: usize, seed: f64| {
+        Vec::from_iter((0..heads * len * depth).map(|i| f16::from_f64(2.0 * (seed * (i as f64).powi(2)).sin())))
+    };
+    let (q, k, v) = (numbers(heads, 1.0), numbers(groups, 1.3), numbers(groups, 1.7));
+    let upload = |values: &[f16]| Tensor::from_slice(device, values, &[values.len() / len / depth, len, depth]);
     let (queries, keys, values) = (upload(&q)?, upload(&k)?, upload(&v)?);
-    let out = Tensor::empty(&device, &sizes, DType::F16)?;
-    let t = Tiling::new(16, 16, DEPTH).with_threads(32);
+    let out = Tensor::empty(device, &sizes, DType::F16)?;
+    let (t, result) = (tiling(device.target(), depth.next_multiple_of(16)), out.clone());
+    let launch =
+        move || attention::launch(Grid::workgroups([heads, len.div_ceil(t.m)]), &queries, &keys, &values, &out, t);
+    launch()?;
 
-    for causal in [false, true] {
-        attention::launch(Grid::workgroups([LEN.div_ceil(t.m), HEADS]), &queries, &keys, &values, &out, causal, t)?;
-
-        let expected = q.chunks(DEPTH).enumerate().flat_map(|(row, query)| {
-            let first = row / LEN * LEN;
-            let seen = first * DEPTH..if causal { row + 1 } else { first + LEN } * DEPTH;
-            reference(query, &k[seen.clone()], &v[seen])
-        });
+    // Plain Rust would take minutes over a long sequence, so it checks a few hundred rows of one.
+    let got = result.to_vec::<f16>()?;
+    for (row, (query, got)) in q.chunks(depth).zip(got.chunks(depth)).enumerate().step_by((heads * len / 500) | 1) {
+        let first = row / len / (heads / groups) * len;
+        let seen = first * depth..(first + row % len + 1) * depth;
         // Weights and results are each rounded to f16's 11 bits, and no value is larger than 2.
-        for (got, expected) in out.to_vec::<f16>()?.into_iter().zip(expected) {
-            assert!((got.to_f64() - expected).abs() <= 2e-3, "{got} should be {expected}");
+        for (got, expected) in got.iter().zip(reference(query, &k[seen.clone()], &v[seen])) {
+            assert!((got.to_f64() - expected).abs() <= 2e-3, "{got} should be {expected} in row {row}");
         }
     }
-    println!("Attention over {sizes:?} is right on {}, with and without the causal mask.", device.name());
+    println!("Attention over {sizes:?} is right on {}.", device.name());
+    Ok(launch)
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let device = Device::new()?;
+    let size =
+        |text: String| text.parse().map(std::num::NonZeroUsize::get).map_err(|_| format!("`{text}` is not a size"));
+    match std::env::args().skip(1).map(size).collect::<Result<Vec<_>, _>>()?[..] {
+        [] => _ = checked_attention(&device, [4, 37, 32], 2)?,
+        [heads, len, depth] => {
+            let launch = checked_attention(&device, [heads, len, depth], heads)?;
+            println!("{:.1} µs", profile::median_time(&device, launch)?.as_secs_f64() * 1e6);
+        }
+        _ => return Err("give the heads, the length and the depth, or nothing".into()),
+    }
     Ok(())
 }

@@ -2,7 +2,6 @@
 //!
 //! Given a size, as in `cargo run --release --example matmul 4096`, it multiplies square matrices and times itself.
 
-use std::time::Instant;
 use tilewright::{Result, prelude::*, profile};
 
 /// `out = relu(a · b + bias)`, with a workgroup for each tile of `out`.
@@ -22,7 +21,7 @@ fn tiling_for_f16(target: &Target) -> Tiling {
         // A CPU stands in for the GPU, and would take long to compile large tiles.
         Tiling::new(16, 16, 16).with_threads(32)
     } else if target.fragments.is_some() && target.workgroup_bytes >= 48 << 10 {
-        Tiling::new(128, 128, 64).with_threads(256)
+        Tiling::new(128, 128, 64)
     } else {
         Tiling::new(64, 64, 16)
     }
@@ -57,22 +56,12 @@ pub fn checked_product(device: &Device, [m, n, k]: [usize; 3]) -> Result<impl Fn
     Ok(launch)
 }
 
-/// The mean of a run of launches. The wait is needed because a launch only queues its work.
-fn microseconds(device: &Device, launch: impl Fn() -> Result<()>) -> Result<f64> {
-    let (start, launches) = (Instant::now(), 50);
-    (0..launches).try_for_each(|_| launch())?;
-    device.synchronize()?;
-    Ok(start.elapsed().as_secs_f64() * 1e6 / f64::from(launches))
-}
-
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let device = Device::new()?;
     let Some(size) = std::env::args().nth(1) else { return Ok(checked_product(&device, [70, 136, 100]).map(drop)?) };
     let size: u16 = size.parse().map_err(|error| format!("`{size}` is not a size: {error}"))?;
     let launch = checked_product(&device, [size.into(); 3])?;
-    profile::warm_up(&device, &launch)?;
-    let mut runs = (0..5).map(|_| microseconds(&device, &launch)).collect::<Result<Vec<_>>>()?;
-    runs.sort_by(f64::total_cmp);
-    println!("{:.1} µs, {:.1} TFLOP/s (median of 5 runs)", runs[2], 2e-6 * f64::from(size).powi(3) / runs[2]);
+    let microseconds = profile::median_time(&device, launch)?.as_secs_f64() * 1e6;
+    println!("{microseconds:.1} µs, {:.1} TFLOP/s", 2e-6 * f64::from(size).powi(3) / microseconds);
     Ok(())
 }

@@ -2,28 +2,26 @@
 
 use tilewright::{Result, prelude::*};
 
-/// `out = exp(x - max) / sum(exp(x - max))`, with a workgroup for each row.
-#[kernel(workgroup_size = 128)]
-fn softmax<T: Float>(x: &View<T, 2>, out: &mut View<T, 2>) {
-    let (row, columns) = (workgroup_id(0), x.size(1));
+/// `out = exp(x - max) / sum(exp(x - max))`. A workgroup takes `t.m` rows, `t.n` columns at a time.
+#[kernel]
+fn softmax<T: Float>(x: &View<T, 2>, out: &mut View<T, 2>, #[comptime] t: Tiling) {
+    let (row, columns) = (workgroup_id(0) * t.m, x.size(1));
+    // A tile has zeros past the edge, which must count for nothing here.
+    let part = |column: usize| {
+        let part = x.tile([row, column], [t.m, t.n]).load::<f32>();
+        part.map(|x, [_, j]| if column + j < columns { x } else { f32::NEG_INFINITY }).collect()
+    };
 
-    // Neighbouring threads take neighbouring columns, so they read memory together.
-    let mut max = f32::NEG_INFINITY;
-    for column in (local_id()..columns).step_by(workgroup_size()) {
-        max = max.max(x[[row, column]] as f32);
+    // For each row: the greatest element so far, and the sum of `exp(x - max)`, in which nothing overflows.
+    let (mut max, mut sum) = (Tile::splat(f32::MIN, [t.m, 1]), Tile::<f32>::zeros([t.m, 1]));
+    for column in (0..columns).step_by(t.n) {
+        let x = part(column);
+        let new_max = max.max(x.row_max());
+        sum = sum * (max - new_max).exp() + (x - new_max).exp().row_sum();
+        max = new_max;
     }
-    let max = workgroup_max(max);
-
-    // With the maximum taken away, no exponential overflows.
-    let weight = |column: usize| (x[[row, column]] as f32 - max).exp();
-    let mut sum = 0.0_f32;
-    for column in (local_id()..columns).step_by(workgroup_size()) {
-        sum += weight(column);
-    }
-    let sum = workgroup_sum(sum);
-
-    for column in (local_id()..columns).step_by(workgroup_size()) {
-        out[[row, column]] = (weight(column) / sum) as T;
+    for column in (0..columns).step_by(t.n) {
+        out.store([row, column], (part(column) - max).exp() / sum);
     }
 }
 
@@ -41,7 +39,8 @@ pub fn main() -> Result<()> {
     let device = Device::new()?;
     let input = Tensor::from_slice(&device, &x, &[rows, columns])?;
     let out = Tensor::empty(&device, &[rows, columns], DType::F32)?;
-    softmax::launch(Grid::workgroups([rows]), &input, &out)?;
+    let t = Tiling::new(4, 256, 1);
+    softmax::launch(Grid::workgroups([rows.div_ceil(t.m)]), &input, &out, t)?;
 
     for (got, expected) in out.to_vec::<f32>()?.into_iter().zip(expected) {
         assert!((f64::from(got) - expected).abs() <= 1e-5 * expected, "{got} should be {expected}");

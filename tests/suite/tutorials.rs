@@ -4,8 +4,13 @@
 mod convolution;
 #[path = "../../examples/depthwise.rs"]
 mod depthwise;
+#[expect(dead_code, reason = "its `main` reads the command line")]
 #[path = "../../examples/flash_attention.rs"]
 mod flash_attention;
+#[path = "../../examples/gated_mlp.rs"]
+mod gated_mlp;
+#[path = "../../examples/layer_norm.rs"]
+mod layer_norm;
 #[expect(dead_code, reason = "its `main` reads the command line")]
 #[path = "../../examples/matmul.rs"]
 mod matmul;
@@ -13,7 +18,7 @@ mod matmul;
 mod softmax;
 
 use crate::support::{assert_up_to_date, device, read};
-use tilewright::Result;
+use tilewright::{Device, Result, Target, tile::Tiling};
 
 #[test]
 fn softmax_is_right() -> Result<()> {
@@ -37,7 +42,26 @@ fn depthwise_is_right() -> Result<()> {
 
 #[test]
 fn flash_attention_is_right() -> Result<()> {
-    flash_attention::main()
+    flash_attention::checked_attention(device(), [4, 37, 32], 2).map(drop)
+}
+
+#[test]
+fn flash_attention_is_right_in_the_48_kib_of_an_h100_at_depths_of_64_and_128() -> Result<()> {
+    for depth in [64, 128] {
+        _ = flash_attention::checked_attention(&Device::emulate(&Target::h100(), true)?, [2, 150, depth], 1)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn layer_norm_is_right() -> Result<()> {
+    layer_norm::main()
+}
+
+#[test]
+fn gated_mlp_is_right() -> Result<()> {
+    gated_mlp::main()?;
+    gated_mlp::run(&Device::emulate(&Target::h100(), true)?, Tiling::new(64, 32, 32))
 }
 
 /// The lines of a file from its first doc comment on an item to the end of its first function.

@@ -87,7 +87,9 @@ impl Accesses {
             // No thread may write part of a vector.
             None => u32::from(self.narrowest_store.or(self.widest_load)?),
         };
-        let shape = holder(memory.format, lanes, target.f16, target);
+        // Where f16 can be stored it carries the bits of a lone bf16, which then needs no atomics.
+        let is_carried = memory.format == Format::Bf16 && self.narrowest_store == Some(1);
+        let shape = holder(if is_carried { Format::F16 } else { memory.format }, lanes, target.f16, target);
         let stores_part_of_a_word = self.narrowest_store.is_some() && memory.format.bytes() * lanes < shape.bytes();
         Some(Element { shape, atomic: stores_part_of_a_word })
     }

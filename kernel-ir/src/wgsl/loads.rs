@@ -47,6 +47,11 @@ impl Printer<'_> {
         let parts = if bytes < element.bytes() { self.parts_of_element(access) } else { self.elements(access) };
         let parts: Vec<_> = parts.into_iter().map(|place| self.read(access.memory, place)).collect();
         let (loaded, wanted) = (element.scalar.times(bytes / element.scalar.bytes()), self.packet_shape(packet));
+        if loaded.bytes() < wanted.bytes() {
+            // The bits of a bf16, which an f16 has carried.
+            let pair = Scalar::F16.times(2);
+            return pair.bitcast(Expr::call(pair, parts), wanted);
+        }
         if loaded.count <= 4 {
             return loaded.bitcast(loaded.compose(parts), wanted);
         }

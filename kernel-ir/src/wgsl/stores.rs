@@ -96,6 +96,9 @@ impl Printer<'_> {
         };
         match (run_of_lanes(sources), sources) {
             (_, &[source]) if is_native_f16 => self.f16(source),
+            _ if shape == Scalar::F16.times(1) => {
+                Shape::WORD.bitcast(self.word(format, sources), Scalar::F16.times(2)).member("x")
+            }
             (Some((packet, first)), _) => {
                 let (lanes, from) = self.lanes(packet, first, count);
                 from.bitcast(lanes, shape)

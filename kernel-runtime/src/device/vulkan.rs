@@ -53,7 +53,8 @@ impl Extras {
         descriptor: &wgpu::DeviceDescriptor<'_>,
     ) -> Option<Result<(wgpu::Device, wgpu::Queue), String>> {
         // SAFETY: the handle only opens a device, which is handed back to this adapter.
-        let hal = unsafe { adapter.as_hal::<Vulkan>() }.filter(|_| self.compute_family.is_some() || self.bf16_fragments)?;
+        let hal =
+            unsafe { adapter.as_hal::<Vulkan>() }.filter(|_| self.compute_family.is_some() || self.bf16_fragments)?;
         let mut descriptor = descriptor.clone();
         if self.compute_family.is_some() {
             forbid_drawing(&mut descriptor.required_limits);
@@ -75,7 +76,8 @@ impl Extras {
         });
         let wgpu::DeviceDescriptor { required_features, required_limits, memory_hints, .. } = &descriptor;
         // SAFETY: the callback removes nothing, and adds only what `of` found. The queue suits all that the limits allow.
-        let opened = unsafe { hal.open_with_callback(*required_features, required_limits, memory_hints, Some(add_extras)) };
+        let opened =
+            unsafe { hal.open_with_callback(*required_features, required_limits, memory_hints, Some(add_extras)) };
         Some(opened.map_err(|error| error.to_string()).and_then(|opened| {
             // SAFETY: it was opened from this adapter, with this descriptor.
             unsafe { adapter.create_device_from_hal(opened, &descriptor) }.map_err(|error| error.to_string())

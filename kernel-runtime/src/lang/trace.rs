@@ -19,10 +19,7 @@ pub(crate) struct Trace {
     pub folded_grid: Option<[[ValueId; 3]; 2]>,
     pub faults: Option<MemoryId>,
     pub workgroup_bytes: usize,
-    /// For tiles of each size, with and without a form in fragments: whether they are kept in it.
-    pub tiles_in_fragments: rustc_hash::FxHashMap<([usize; 2], bool), bool>,
-    /// The rows, columns and depth of the first product of tiles, for profiles.
-    pub first_product: Option<[usize; 3]>,
+    pub tiles: crate::tile::Tiles,
     /// The workgroup memory that reductions and scans reuse, and the length of each array.
     pub exchange_arrays: Vec<(Memory, usize)>,
     /// Calls of helpers that have not yet returned.
@@ -53,8 +50,7 @@ impl Trace {
             folded_grid,
             faults,
             workgroup_bytes: 0,
-            tiles_in_fragments: Default::default(),
-            first_product: None,
+            tiles: Default::default(),
             exchange_arrays: vec![],
             depth: 0,
             variable_types: Default::default(),

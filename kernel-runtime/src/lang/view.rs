@@ -194,6 +194,10 @@ impl<T, const R: usize> View<T, R> {
         self.layout.memory
     }
 
+    pub(crate) fn is_writable(&self) -> bool {
+        self.layout.writable
+    }
+
     /// Where an atomic operation goes.
     pub(super) fn atomic_access(&self, index: &[Val<usize>]) -> tilewright_ir::Access {
         self.layout.require_writable();

@@ -252,17 +252,26 @@ impl<'a> Call<'a> {
         is_folded: bool,
         body: &dyn Fn(&mut Arguments<'_>),
     ) -> Result<Specialised> {
-        let builder = Builder::new(self.kernel, self.workgroup_size as u32, target, self.location);
-        let mut arguments = Arguments::new(&self.entries, &self.names);
-        let trace = Trace::new(builder, self.kernel, device.cloned(), self.slots).run(&mut || {
-            if is_folded {
-                super::arguments::unfold_grid();
+        let mut plan = crate::tile::Plan::default();
+        loop {
+            let builder = Builder::new(self.kernel, self.workgroup_size as u32, target, self.location);
+            let mut arguments = Arguments::new(&self.entries, &self.names);
+            let mut trace = Trace::new(builder, self.kernel, device.cloned(), self.slots);
+            trace.tiles = crate::tile::Tiles::new(plan);
+            let trace = trace.run(&mut || {
+                if is_folded {
+                    super::arguments::unfold_grid();
+                }
+                body(&mut arguments);
+            })?;
+            let (kernel, parameters) = trace.builder.finish();
+            if let Some(revised) = trace.tiles.revised(&kernel, true) {
+                plan = revised;
+                continue;
             }
-            body(&mut arguments);
-        })?;
-        let (kernel, parameters) = trace.builder.finish();
-        let buffers = kernel.bindings.iter().map(|&memory| arguments.view_of(memory)).collect();
-        Ok(Specialised { kernel, parameters, buffers, tile: trace.first_product })
+            let buffers = kernel.bindings.iter().map(|&memory| arguments.view_of(memory)).collect();
+            return Ok(Specialised { kernel, parameters, buffers, tile: trace.tiles.first_product });
+        }
     }
 
     pub fn wgsl<C>(&mut self, target: &Target, comptime: &C, body: impl Fn(&C, &mut Arguments<'_>)) -> Result<String> {

@@ -88,3 +88,17 @@ pub(crate) fn note(program: &Program, workgroups: [u32; 3], bytes: usize, time: 
     let timing = Timing { kernel: program.name.clone(), time, workgroups, workgroup_size, tiling, bytes };
     TIMINGS.with_borrow_mut(|timings| timings.push(timing));
 }
+
+/// The wall time of one call of `work`, after a [`warm_up`]: the median of five rounds of 50 calls and one wait.
+pub fn median_time(device: &Device, work: impl Fn() -> Result<()>) -> Result<Duration> {
+    const CALLS: u32 = 50;
+    warm_up(device, &work)?;
+    let round = |_| {
+        let start = std::time::Instant::now();
+        (0..CALLS).try_for_each(|_| work())?;
+        device.synchronize().map(|()| start.elapsed() / CALLS)
+    };
+    let mut rounds = (0..5).map(round).collect::<Result<Vec<_>>>()?;
+    rounds.sort();
+    Ok(rounds[2])
+}

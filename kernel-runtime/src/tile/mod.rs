@@ -1,107 +1,74 @@
-//! Tiles: matrices that a whole workgroup holds, multiplies and stores together.
+//! Tiles: matrices that a whole workgroup holds, and computes with together.
 //!
 //! Every thread of the workgroup must reach each operation on a tile, as it must reach a barrier.
+//!
+//! A tile has one of three layouts. Sums of products are in matrix `fragments` or in register `blocks`, and all other
+//! work is done in rows held by `teams`. `plan` says which, and `exchange` changes between them.
 
+mod blocks;
+mod elementwise;
+mod exchange;
 mod fragments;
 mod operand;
-mod registers;
+mod operators;
+mod pipeline;
+mod plan;
+mod product;
+mod split;
 mod staging;
 mod store;
+mod teams;
 mod tiling;
 
-pub use operand::TileOperand;
-pub use store::Mapped;
+pub use elementwise::{Mapped, TileOps};
+pub use operand::{Operand, Precision, Staged, TileOperand};
+pub use operators::Broadcast;
+pub use pipeline::pipeline;
+pub(crate) use plan::{Plan, Tiles};
+pub use product::dot;
 pub use tiling::Tiling;
 
 use crate::{
     expansion::Lift,
-    lang::{trace::with_trace, value::Part},
+    lang::{Raw, value::Part},
     prelude::*,
 };
-use fragments::Fragments;
-use registers::Registers;
-use staging::Stage;
+use plan::{Class, Layout};
+use std::marker::PhantomData;
+use teams::{Elements, Teams};
 
-/// A matrix of sums, spread over the threads of a workgroup.
-///
-/// Sums of f32 over f16 operands are kept in matrix fragments, on the tensor cores, where the device has them. All
-/// others are kept in each thread's registers.
+/// A matrix, spread over the threads of a workgroup. [`TileOps`] has most of its methods.
 #[derive(Clone, Copy, Debug)]
 pub struct Tile<T> {
-    sizes: [usize; 2],
-    /// A tile starts in both forms. Its first use settles which counts, and the other is never printed.
-    fragments: Option<Fragments>,
-    registers: Option<Registers<T>>,
+    class: Class,
+    /// This thread's share, in the layout of the class. A handle to a fragment is good for nothing but `fragments`.
+    share: Vector<Any>,
+    element: PhantomData<T>,
 }
 
-impl<T: Number> Tile<T> {
-    /// A tile of zeros. Its sizes must be constants, and its elements must divide evenly among the threads.
+fn constant_sizes(sizes: [Val<usize>; 2]) -> [usize; 2] {
+    let sizes = sizes.map(|size| size.constant());
+    if sizes.contains(&0) {
+        refuse(format!("a tile of {sizes:?} has no elements"));
+    }
+    sizes
+}
+
+impl<T: Scalar> Tile<T> {
+    /// A tile of zeros. Its sizes must be constants.
     pub fn zeros(sizes: [Val<usize>; 2]) -> Self {
-        let sizes = sizes.map(|size| size.constant());
-        let fragments = if T::dtype() == DType::F32 { Fragments::zeros(sizes) } else { None };
-        Self { sizes, fragments, registers: Registers::zeros(sizes) }
+        Tile::zeros_of(Class { sizes: constant_sizes(sizes), dtype: T::dtype() }).retype()
     }
 
-    /// Adds the matrix product of `left` and `right`.
-    pub fn mma(&mut self, left: TileOperand<'_>, right: TileOperand<'_>) {
-        let stages = self.stages(&left, &right);
-        let loaded = [stages[0].load(&left), stages[1].load(&right)];
-        staging::replace(&stages, loaded);
-        self.multiply(&stages);
+    /// A tile of one value, which must be the same in every thread.
+    pub fn splat(value: Val<T>, sizes: [Val<usize>; 2]) -> Self {
+        Self::from_fn(sizes, |_| value)
     }
 
-    /// Adds the products of `operands(k)`, for `k` from `start` to `end` in steps of the operands' depth.
-    ///
-    /// It is a loop round [`mma`](Self::mma) that loads each step while it multiplies the one before.
-    pub fn mma_over<'a>(
-        &mut self,
-        start: Val<usize>,
-        end: Val<usize>,
-        operands: impl Fn(Val<usize>) -> (TileOperand<'a>, TileOperand<'a>),
-    ) {
-        let (left, right) = operands(start);
-        let stages = self.stages(&left, &right);
-        let load = |k| {
-            let (left, right) = operands(k);
-            [stages[0].load(&left), stages[1].load(&right)]
-        };
-        pipeline(&stages, start, end, left.sizes[1].into(), &load, &mut || self.multiply(&stages));
-    }
-
-    fn stages(&self, left: &TileOperand<'_>, right: &TileOperand<'_>) -> [Stage; 2] {
-        let ([rows, depth], [other_depth, columns]) = (left.sizes, right.sizes);
-        if depth != other_depth || [rows, columns] != self.sizes || depth == 0 {
-            refuse(format!("{:?} times {:?} cannot be added to a tile of {:?}", left.sizes, right.sizes, self.sizes));
-        }
-        with_trace(|trace| _ = trace.first_product.get_or_insert([rows, columns, depth]));
-        let suits = |fragments: Fragments| [left.dtype, right.dtype] == [DType::F16; 2] && depth % fragments.size == 0;
-        let can_use_fragments = self.fragments.is_some_and(suits);
-        match self.settle(can_use_fragments) {
-            true if can_use_fragments => [Fragments::stage(left, 1), Fragments::stage(right, 0)],
-            true => refuse("tiles of one size must all take f16 operands of one depth, or none: cast the operands"),
-            false => [self.registers().stage(left, 1), self.registers().stage(right, 0)],
-        }
-    }
-
-    /// Whether this kernel keeps tiles of this size in fragments. `first_choice` decides if nothing has yet.
-    fn settle(&self, first_choice: bool) -> bool {
-        with_trace(|trace| {
-            *trace.tiles_in_fragments.entry((self.sizes, self.fragments.is_some())).or_insert(first_choice)
-        })
-    }
-
-    fn registers(&self) -> Registers<T> {
-        self.registers.unwrap_or_else(|| {
-            let threads = workgroup_size().constant();
-            refuse(format!("a tile of {:?} does not divide among {threads} threads: change one of them", self.sizes))
-        })
-    }
-
-    fn multiply(&mut self, stages: &[Stage; 2]) {
-        match self.fragments.filter(|_| self.settle(false)) {
-            Some(mut fragments) => fragments.multiply(stages),
-            None => self.registers().multiply(stages),
-        }
+    /// A tile of `element([row, column])`.
+    pub fn from_fn(sizes: [Val<usize>; 2], element: impl Fn([Val<usize>; 2]) -> Val<T>) -> Self {
+        let teams = Teams::of(constant_sizes(sizes));
+        Tile::of(Elements { teams, values: teams.indices().map(|index| element(index).cast()).collect() }).retype()
     }
 
     /// Calls `visit` once, in some thread, for every run of consecutive elements of a row, with the index of its first.
@@ -109,42 +76,74 @@ impl<T: Number> Tile<T> {
     /// The runs are at most `run` long, a constant power of two, and start at multiples of their length. The calls are
     /// unrolled, so `visit` may keep values for a later call.
     pub fn for_each(&self, run: Val<usize>, mut visit: impl FnMut([Val<usize>; 2], Vector<T>)) {
-        let run = run.constant();
-        if !run.is_power_of_two() {
-            refuse(format!("a tile is visited in runs of a power of two, not of {run}"));
-        }
-        match self.fragments.filter(|_| self.settle(false)) {
-            Some(fragments) => fragments.for_each(run, &mut |index, values| visit(index, values.cast())),
-            None => self.registers().for_each(run, &mut visit),
-        }
+        self.retype().visit_runs(run.constant(), &mut |index, values| visit(index, values.cast()));
     }
 }
 
-#[device]
-fn pipeline(
-    stages: &[Stage; 2],
-    start: usize,
-    end: usize,
-    depth: usize,
-    load: &dyn Fn(usize) -> [staging::Loaded; 2],
-    multiply: &mut dyn FnMut(),
-) {
-    if start < end {
-        staging::replace(stages, load(start));
-        for k in (start + depth..end).step_by(depth) {
-            let next = load(k);
-            multiply();
-            staging::replace(stages, next);
+impl<T> Tile<T> {
+    fn retype<U>(&self) -> Tile<U> {
+        Tile { class: self.class, share: self.share, element: PhantomData }
+    }
+}
+
+impl Tile<Any> {
+    fn new(class: Class, share: Vector<Any>) -> Self {
+        Self { class, share, element: PhantomData }
+    }
+
+    fn zeros_of(class: Class) -> Self {
+        let (zero, teams) = (Raw::from_literal(0.into(), class.dtype), Teams::of(class.sizes));
+        let elements = Elements { teams, values: Vector::splat(zero, teams.len().into()) };
+        let share = match class.layout() {
+            Layout::Fragments(fragments) => fragments.zeros(),
+            Layout::Blocks(_) | Layout::Teams => elements.values,
+        };
+        plan::remember(Self::new(class, share), elements)
+    }
+
+    /// The tile of these elements. It is brought to the layout of its class only if something needs it there.
+    fn of(elements: Elements) -> Self {
+        let class = Class { sizes: elements.teams.sizes, dtype: elements.dtype() };
+        let share = match class.layout() {
+            Layout::Teams => return Self::new(class, elements.values),
+            Layout::Fragments(fragments) => plan::if_needed(fragments.zeros(), || fragments.holding(elements)),
+            Layout::Blocks(blocks) => plan::if_needed(elements.values, || blocks.holding(elements)),
+        };
+        plan::remember(Self::new(class, share), elements)
+    }
+
+    /// The elements, in rows held by teams.
+    fn elements(self) -> Elements {
+        let teams = Teams::of(self.class.sizes);
+        plan::note_rows_are_needed(self.class);
+        plan::recall(self).unwrap_or_else(|| {
+            let values = match self.class.layout() {
+                Layout::Teams => return Elements { teams, values: self.share.cast() },
+                Layout::Fragments(fragments) => fragments.elements(self.share, teams),
+                Layout::Blocks(blocks) => blocks.elements(self.share, teams),
+            };
+            plan::remember(self, Elements { teams, values });
+            Elements { teams, values }
+        })
+    }
+
+    fn visit_runs(self, run: usize, visit: &mut dyn FnMut([Val<usize>; 2], Vector<Any>)) {
+        if !run.is_power_of_two() {
+            refuse(format!("a tile is visited in runs of a power of two, not of {run}"));
         }
-        multiply();
+        match (plan::recall(self), self.class.layout()) {
+            (None, Layout::Fragments(fragments)) => fragments.for_each(self.share, run, visit),
+            (None, Layout::Blocks(blocks)) => blocks.for_each(self.share, run, visit),
+            (None, Layout::Teams) => Teams::of(self.class.sizes).for_each(self.share, run, visit),
+            (Some(Elements { teams, values }), _) => teams.for_each(values, run, visit),
+        }
     }
 }
 
 impl<T> Value for Tile<T> {
     fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
-        self.sizes.iter().for_each(|&size| visit(Part::Fixed(size as u64)));
-        self.fragments.iter_mut().for_each(|fragments| fragments.sums.visit(visit));
-        self.registers.iter_mut().for_each(|registers| registers.sums.visit(visit));
+        self.class.sizes.iter().for_each(|&size| visit(Part::Fixed(size as u64)));
+        self.share.visit(visit);
     }
 }
 
@@ -166,5 +165,10 @@ fn squarest_split(parts: usize, [rows, columns]: [usize; 2]) -> Option<[usize; 2
     let grids = (1..=parts).filter(|down| parts.is_multiple_of(*down)).map(|down| [down, parts / down]);
     let fitting = grids.filter(|&[down, across]| rows.is_multiple_of(down) && columns.is_multiple_of(across));
     // Of two as good, wider blocks store in longer runs.
-    fitting.filter(|_| rows * columns > 0).min_by_key(|&[down, across]| (rows / down + columns / across, across))
+    fitting.min_by_key(|&[down, across]| (rows / down + columns / across, across))
+}
+
+#[device]
+fn is_below(a: usize, b: usize) -> bool {
+    a < b
 }

@@ -1,17 +1,81 @@
 //! What a tile can be multiplied from.
 
+use super::{
+    constant_sizes,
+    exchange::Runs,
+    staging::{self, Description},
+    teams::{Elements, Teams},
+};
 use crate::prelude::*;
 
 type Load<'a> = dyn Fn([Val<usize>; 2], Val<usize>) -> Vector<Any> + 'a;
 
-/// A factor of [`Tile::mma`]: anything that can give consecutive elements from a row and a column on.
+/// How products of f32 are computed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Precision {
+    /// To 15 bits or more, as three products of bf16 where the device has fragments for them.
+    High,
+    /// As accurately as f32's own arithmetic. [`Tile::mma_over`] takes six products of bf16 for it, where it can.
+    #[default]
+    Highest,
+    /// By f32's own arithmetic, off the tensor cores.
+    Scalar,
+}
+
+/// Part of a matrix, to be multiplied or loaded: anything that can give consecutive elements from a row and a column on.
 ///
 /// [`View::tile`] makes one from a matrix. [`TileOperand::new`] makes one from a closure, such as the patches of an image.
+#[must_use = "an operand does nothing until it is multiplied, loaded or staged"]
 pub struct TileOperand<'a> {
-    pub(super) dtype: DType,
-    pub(super) sizes: [usize; 2],
-    pub(super) along: usize,
-    pub(super) load: Box<Load<'a>>,
+    pub(super) description: Description,
+    pub(super) source: Source<'a>,
+}
+
+pub(super) enum Source<'a> {
+    Closure(Box<Load<'a>>),
+    /// Read already, in the layouts for both staging and loading. The one that is not used is never printed.
+    Read(Runs, Elements),
+    Tile(Elements),
+    /// By its number in the plan.
+    Staged(usize),
+}
+
+/// An operand that is ready for any number of products. [`TileOperand::stage`] and [`pipeline`] make them.
+#[derive(Clone, Copy, Debug)]
+pub struct Staged {
+    pub(super) description: Description,
+    pub(super) number: usize,
+}
+
+/// A factor of [`Tile::mma`] or [`dot`]: a [`TileOperand`], a [`Staged`] one, or a tile.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a factor of a product of tiles",
+    note = "use `view.tile(origin, sizes)`, a staged operand or a tile"
+)]
+pub trait Operand<'a> {
+    #[doc(hidden)]
+    fn operand(self) -> TileOperand<'a>;
+}
+
+impl<'a> Operand<'a> for TileOperand<'a> {
+    fn operand(self) -> Self {
+        self
+    }
+}
+
+impl<'a> Operand<'a> for Staged {
+    fn operand(self) -> TileOperand<'a> {
+        TileOperand { description: self.description, source: Source::Staged(self.number) }
+    }
+}
+
+impl<'a, S: TileOps> Operand<'a> for S {
+    fn operand(self) -> TileOperand<'a> {
+        let elements = super::elementwise::elements(&self);
+        let description = Description::new(elements.dtype(), elements.teams.sizes, 1);
+        TileOperand { description, source: Source::Tile(elements) }
+    }
 }
 
 impl<'a> TileOperand<'a> {
@@ -29,19 +93,66 @@ impl<'a> TileOperand<'a> {
         if along > 1 {
             refuse(format!("a tile has axes 0 and 1, but no axis {along}"));
         }
-        let load = Box::new(move |index, count| load(index, count).map(|element| element.cast_to(dtype)));
-        Self { dtype, sizes: sizes.map(|size| size.constant()), along, load }
+        let load = move |index, count: Val<usize>| {
+            let (values, count) = (load(index, count), count.constant());
+            if values.len() != count {
+                refuse(format!("a tile's operand gives {} elements where {count} are asked for", values.len()));
+            }
+            values.map(|element| element.cast_to(dtype))
+        };
+        Self {
+            description: Description::new(dtype, constant_sizes(sizes), along),
+            source: Source::Closure(Box::new(load)),
+        }
+    }
+
+    /// The same operand, for products of this precision. A product has the higher of its factors' two.
+    pub fn with_precision(mut self, precision: Precision) -> Self {
+        self.description.precision = precision;
+        self
+    }
+
+    /// The elements as a tile, converted as by `as`.
+    pub fn load<T: Scalar>(self) -> Tile<T> {
+        let Elements { teams, values } = self.elements();
+        Tile::of(Elements { teams, values: values.cast::<T>().cast() }).retype()
+    }
+
+    /// Reads the elements once, for any number of products.
+    pub fn stage(self) -> Staged {
+        staging::stage(&self)
+    }
+
+    fn elements(&self) -> Elements {
+        let (teams, along) = (Teams::of(self.description.sizes), self.description.along);
+        match &self.source {
+            Source::Closure(load) if along == 1 => {
+                let runs = teams.places().starts.into_iter();
+                Elements { teams, values: runs.flat_map(|start| load(start, teams.run.into())).collect() }
+            }
+            Source::Closure(load) => {
+                Elements { teams, values: teams.indices().flat_map(|index| load(index, 1.into())).collect() }
+            }
+            Source::Read(_, elements) | Source::Tile(elements) => *elements,
+            Source::Staged(_) => unreachable!("only a product sees a staged operand as a `TileOperand`"),
+        }
     }
 }
 
 impl<T: Scalar, const R: usize> View<T, R> {
-    /// The part of a matrix that starts at `origin`, with zeros past its edges. The sizes must be constants.
+    /// The part of a matrix that starts at `origin`, as it is now, with zeros past its edges. The sizes must be constants.
     pub fn tile(&self, origin: [Val<usize>; 2], sizes: [Val<usize>; 2]) -> TileOperand<'static> {
         let matrix = self.typed::<Any, 2>();
         let by_columns = matrix.is_contiguous(0.into()) && !matrix.is_contiguous(1.into());
-        TileOperand::new(self.dtype(), sizes, usize::from(!by_columns).into(), move |[row, column], count| {
-            let [row, column] = [origin[0] + row, origin[1] + column];
-            if by_columns { matrix.t().load([column, row], count) } else { matrix.load([row, column], count) }
-        })
+        let mut operand =
+            TileOperand::new(self.dtype(), sizes, usize::from(!by_columns).into(), move |[i, j], count| {
+                let [row, column] = [origin[0] + i, origin[1] + j];
+                if by_columns { matrix.t().load([column, row], count) } else { matrix.load([row, column], count) }
+            });
+        // The view might be written before the operand is used.
+        if self.is_writable() {
+            operand.source = Source::Read(staging::fetch(&operand, self.dtype()), operand.elements());
+        }
+        operand
     }
 }

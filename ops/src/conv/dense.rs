@@ -3,13 +3,18 @@
 //! The image is first copied with its channels innermost, unless it is so already. The copy is the size of the image,
 //! and lets every load of a window be 16 bytes wide. A 1x1 window needs none, and is a plain product.
 
-use super::{fill_with_bias, geometry::Geometry, spread};
+use super::{
+    fill_with_bias,
+    geometry::{Axis, Geometry},
+    spread,
+};
 use crate::{
-    copy::copy_into,
     engines::product::{BATCH, COLUMN, Digit, Epilogue, Matrix, ROW, multiply, pack, padded},
     graph::record,
     shape::Dims,
 };
+use smallvec::SmallVec;
+use std::ops::Range;
 use tilewright_runtime::{Result, Tensor};
 
 /// The first spatial axis of a tensor whose channels are split into groups.
@@ -83,8 +88,8 @@ fn filters(weight: Tensor) -> Matrix {
 }
 
 impl Geometry {
-    fn slides(&self) -> smallvec::SmallVec<[Slide; 3]> {
-        let slide = |axis: &super::geometry::Axis| Slide {
+    fn slides(&self) -> SmallVec<[Slide; 3]> {
+        let slide = |axis: &Axis| Slide {
             positions: axis.features,
             stride: axis.stride,
             taps: axis.taps,
@@ -151,8 +156,34 @@ pub(super) fn correlate(geometry: &Geometry, image: &Tensor, features: &Tensor, 
     multiply(planes(features, geometry.groups)?, windows.transposed(), result, Epilogue::none())
 }
 
-/// With `position + pad = quotient * stride + phase`, each phase of the image is a convolution of stride 1 over the
-/// features, with every `stride`th tap, reversed. All phases are rows of one product, so no work goes to the gaps.
+/// The taps of one axis that reach the same positions of the image, from a run of first taps.
+///
+/// With `position + pad = quotient * stride + first_tap * dilation`, such a phase is a convolution of stride 1 over the
+/// features, by every `period`th tap, reversed.
+#[derive(Clone)]
+struct Phases {
+    first_taps: Range<usize>,
+    taps: usize,
+}
+
+impl Axis {
+    /// Taps from one of a phase to the next.
+    fn period(&self) -> usize {
+        (1..self.stride.min(self.taps))
+            .find(|taps| (taps * self.dilation).is_multiple_of(self.stride))
+            .unwrap_or(self.stride.min(self.taps))
+    }
+
+    /// The phases with more taps, and those with one fewer. Zeros in place of that tap would make NaN of an infinity.
+    fn phases(&self) -> SmallVec<[Phases; 2]> {
+        let (period, longer) = (self.period(), self.taps % self.period());
+        let kinds = [(0..longer, self.taps / period + 1), (longer..period, self.taps / period)];
+        let kinds = kinds.into_iter().filter(|(first_taps, _)| !first_taps.is_empty());
+        kinds.map(|(first_taps, taps)| Phases { first_taps, taps }).collect()
+    }
+}
+
+/// Phases of equally many taps are rows of one product, so no work goes to the gaps.
 pub(super) fn scatter(
     geometry: &Geometry,
     features: &Tensor,
@@ -160,61 +191,59 @@ pub(super) fn scatter(
     bias: Option<&Tensor>,
     image: &Tensor,
 ) -> Result<()> {
-    if geometry.axes.iter().any(|axis| axis.stride > 1 && axis.dilation > 1 && axis.taps > 1) {
-        let (geometry, weight) = undilated(geometry, weight)?;
-        return scatter(&geometry, features, &weight, bias, image);
-    }
-    // A window shorter than its stride leaves phases with no tap.
-    if geometry.axes.iter().any(|axis| axis.taps < axis.stride) {
+    // Some positions are reached by no tap.
+    if geometry.axes.iter().any(|axis| axis.period() < axis.stride) {
         fill_with_bias(image, bias)?;
     }
-    // The weight's batch is the group, the channel and the phases, its rows are the taps and its columns the filters.
-    let mut weight = Matrix::new(grouped(weight, 0, geometry.groups)?, [&[0, 2], &[], &[1]]);
-    let mut result = Matrix::new(grouped(image, 1, geometry.groups)?, [&[1], &[2], &[0]]);
-    let mut slides = smallvec::SmallVec::<[Slide; 3]>::new();
-    for (axis, along) in (SPACE..).zip(&geometry.axes) {
-        let (stride, taps) = (along.stride, along.taps.div_ceil(along.stride));
-        let (first, last) = (along.pad / stride, (along.image - 1 + along.pad) / stride);
-        let (positions, dilation) = (last - first + 1, along.dilation);
-        slides.push(Slide {
-            positions,
-            stride: 1,
-            taps,
-            dilation,
-            origin: first as isize - ((taps - 1) * dilation) as isize,
-        });
+    let (weight, features) = (grouped(weight, 0, geometry.groups)?, grouped(features, 1, geometry.groups)?);
+    let is_pointwise = geometry.axes.iter().all(|axis| axis.period() == axis.taps);
+    let weight = phased(geometry, weight, is_pointwise)?;
+    let features = if is_pointwise { features } else { channels_innermost(features)? };
 
-        let phase = Digit { axis, extent: stride.min(along.taps), step: 1 };
-        weight.digits[BATCH].push(phase);
-        weight.digits[ROW].push(Digit { axis, extent: taps, step: -(stride as isize) });
-        weight.origin[axis] = ((taps - 1) * stride) as isize;
-        result.digits[ROW].push(phase);
-        result.digits[COLUMN].push(Digit { axis, extent: positions, step: stride as isize });
-        result.origin[axis] = (first * stride) as isize - along.pad as isize;
+    let kinds: SmallVec<[_; 3]> = geometry.axes.iter().map(Axis::phases).collect();
+    for mut number in 0..kinds.iter().map(|kinds| kinds.len()).product() {
+        let mut weight = weight.clone();
+        let mut result = Matrix::new(grouped(image, 1, geometry.groups)?, [&[1], &[2], &[0]]);
+        let mut slides = SmallVec::<[Slide; 3]>::new();
+        for (at, (along, kinds)) in geometry.axes.iter().zip(&kinds).enumerate() {
+            let (Phases { first_taps, taps }, axis) = (kinds[number % kinds.len()].clone(), SPACE + at);
+            number /= kinds.len();
+            let [stride, dilation, pad] = [along.stride, along.dilation, along.pad].map(|n| n as isize);
+            let shift = |first_tap: usize| pad - first_tap as isize * dilation;
+            let first = (shift(first_taps.end - 1) + stride - 1).div_euclid(stride);
+            let last = (shift(first_taps.start) + along.image as isize - 1).div_euclid(stride);
+            let (positions, apart) = ((last + 1 - first) as usize, along.period() * along.dilation / along.stride);
+            let origin = first - ((taps - 1) * apart) as isize;
+            slides.push(Slide { positions, stride: 1, taps, dilation: apart, origin });
+            result.digits[ROW].push(Digit { axis, extent: first_taps.len(), step: dilation });
+            result.digits[COLUMN].push(Digit { axis, extent: positions, step: stride });
+            result.origin[axis] = first * stride - shift(first_taps.start);
+
+            let (of_phases, of_taps) = (2 + at, 2 + geometry.axes.len() + at);
+            let missing = weight.size(of_taps) - taps;
+            weight = weight.narrow(of_phases, first_taps.start, first_taps.len())?.narrow(of_taps, missing, taps)?;
+        }
+        let (rows, columns): (Dims, Dims) = (1..weight.rank()).partition(|&axis| axis < 2 + geometry.axes.len());
+        let weight = Matrix::new(weight, [&[0], &rows, &columns]);
+        multiply_with_bias(weight, windows(features.clone(), &slides), result, image, bias)?;
     }
-    let features = grouped(features, 1, geometry.groups)?;
-    let (weight, features) = if weight.extent(ROW) == 1 {
-        weight.digits[ROW] = weight.digits[BATCH].drain(1..).collect();
-        (weight, features)
-    } else {
-        let packed = pack(&weight)?;
-        let sizes = [geometry.groups, result.extent(ROW), packed.size(1) * packed.size(2)];
-        (Matrix::new(packed.view(&sizes)?, [&[0], &[1], &[2]]), channels_innermost(features)?)
-    };
-    multiply_with_bias(weight, windows(features, &slides), result, image, bias)
+    Ok(())
 }
 
-/// The same convolution with a dilation of 1, and zeros between the taps.
-fn undilated(geometry: &Geometry, weight: &Tensor) -> Result<(Geometry, Tensor)> {
-    let mut geometry = geometry.clone();
-    let sizes: Dims =
-        weight.sizes()[..2].iter().copied().chain(geometry.axes.iter().map(|axis| axis.reach())).collect();
-    let spaced = Tensor::zeros(weight.device(), &sizes, weight.dtype())?;
-    let mut taps = spaced.clone();
-    for (at, axis) in (2..).zip(&mut geometry.axes) {
-        taps = taps.slice(at, 0..axis.reach(), axis.dilation)?;
-        (axis.taps, axis.dilation) = (axis.reach(), 1);
+/// A grouped weight with these axes: group, channel, each axis's phases, each axis's taps in reverse, and filter.
+fn phased(geometry: &Geometry, weight: Tensor, is_pointwise: bool) -> Result<Tensor> {
+    if is_pointwise {
+        let order: Dims = with_space(&[0, 2], &weight).into_iter().chain([1]).collect();
+        return geometry.axes.iter().try_fold(weight.permute(&order)?, |weight, _| weight.unsqueeze(weight.rank() - 1));
     }
-    copy_into(&taps, weight)?;
-    Ok((geometry, spaced))
+    let mut matrix = Matrix::new(weight, [&[0, 2], &[], &[1]]);
+    for (axis, along) in (SPACE..).zip(&geometry.axes) {
+        let (period, taps) = (along.period(), along.taps.div_ceil(along.period()));
+        matrix.digits[BATCH].push(Digit { axis, extent: period, step: 1 });
+        matrix.digits[ROW].push(Digit { axis, extent: taps, step: -(period as isize) });
+        matrix.origin[axis] = ((taps - 1) * period) as isize;
+    }
+    let packed = pack(&matrix)?;
+    let extents = matrix.digits[..COLUMN].iter().flatten().map(|digit| digit.extent);
+    packed.view(&extents.chain([packed.size(2)]).collect::<Dims>())
 }

@@ -77,14 +77,17 @@ fn keep_loops_rolled(code: &mut [Instruction]) {
 
 /// The printer says `f32` for operands of bf16. Their memory keeps its type, which SPIR-V lets differ.
 fn make_operands_bf16(code: &mut Vec<Instruction>, bound: &mut u32) {
-    let find = |op, matches: &dyn Fn(&[u32]) -> bool| code.iter().position(|each| each.is(op) && matches(&each.operands));
+    let find =
+        |op, matches: &dyn Fn(&[u32]) -> bool| code.iter().position(|each| each.is(op) && matches(&each.operands));
     let Some(f32_at) = find(Op::TypeFloat, &|operands| operands[1] == 32) else { return };
     let is_sum = |role| {
         let accumulator = CooperativeMatrixUse::MatrixAccumulatorKHR as u32;
         find(Op::Constant, &|operands| operands[1..] == [role, accumulator]).is_some()
     };
     let is_operand = |each: &Instruction| {
-        each.is(Op::TypeCooperativeMatrixKHR) && each.operands[1] == code[f32_at].operands[0] && !is_sum(each.operands[5])
+        each.is(Op::TypeCooperativeMatrixKHR)
+            && each.operands[1] == code[f32_at].operands[0]
+            && !is_sum(each.operands[5])
     };
     let operands: Vec<_> = (0..code.len()).filter(|&at| is_operand(&code[at])).collect();
     if operands.is_empty() {

@@ -21,13 +21,13 @@ pub(super) struct Sink<B> {
 type Run = ([Val<usize>; 3], Vector<Any>, Vec<Vec<Val<Any>>>);
 
 impl<B: Scalarwise> Sink<B> {
-    fn fetch(&self, out: &Destination<'_>, position: [Val<usize>; 3], sums: Vector<Any>) -> Run {
+    pub fn fetch(&self, out: &Destination<'_>, position: [Val<usize>; 3], sums: Vector<Any>) -> Run {
         let indexer = Indexer { indexing: &self.indexing, numbers: out.layout };
         let addends = out.addends.iter().map(|view| indexer.load(view, position, sums.len().into()).to_vec());
         (position, sums, addends.collect())
     }
 
-    fn write(&self, out: &Destination<'_>, (position, sums, addends): Run) {
+    pub fn write(&self, out: &Destination<'_>, (position, sums, addends): Run) {
         let indexer = Indexer { indexing: &self.indexing, numbers: out.layout };
         let compute = |(lane, sum)| {
             let elements = addends.iter().map(|addend| addend[lane]);
@@ -53,11 +53,11 @@ impl<B: Scalarwise> Sink<B> {
     }
 }
 
-struct Destination<'a> {
-    outputs: &'a [View<Any, DYN>],
-    addends: &'a [View<Any, DYN>],
-    layout: &'a [Val<usize>],
-    numbers: &'a [Val<Any>],
+pub(super) struct Destination<'a> {
+    pub outputs: &'a [View<Any, DYN>],
+    pub addends: &'a [View<Any, DYN>],
+    pub layout: &'a [Val<usize>],
+    pub numbers: &'a [Val<Any>],
 }
 
 fn operand<'a>(
@@ -72,8 +72,8 @@ fn operand<'a>(
     })
 }
 
-/// The grid's third axis is the batch of the result. Its `splits` batches in a row share one of the operands', and each
-/// sums `steps` steps of the depth.
+/// The grid's third axis is the batch of the result, and within that one of the `bands` of its shorter side. Its `splits`
+/// batches in a row share one of the operands', and each sums `steps` steps of the depth.
 #[kernel]
 pub(super) fn tiled_product<S: Number, B: Scalarwise>(
     left: &View<Any, DYN>,
@@ -85,14 +85,17 @@ pub(super) fn tiled_product<S: Number, B: Scalarwise>(
     layout: &[usize],
     numbers: &[Any],
     [depth, splits, steps]: [usize; 3],
+    bands: usize,
     rows_first: bool,
+    #[comptime] precision: Precision,
     #[comptime] factors: [Indexing; 2],
     #[comptime] sink: Sink<B>,
     #[comptime] t: Tiling,
 ) {
-    let (near, far) = (workgroup_id(0), workgroup_id(1));
+    let (layer, band) = (workgroup_id(2) / bands, workgroup_id(2) % bands);
+    let (near, far) = (band * workgroup_count(0) + workgroup_id(0), workgroup_id(1));
     let [row, column] = if rows_first { [near * t.m, far * t.n] } else { [far * t.m, near * t.n] };
-    let (batch, first_step) = (workgroup_id(2) / splits, workgroup_id(2) % splits * steps);
+    let (batch, first_step) = (layer / splits, layer % splits * steps);
     let end = depth.min((first_step + steps) * t.k);
     let left_indexer = Indexer { indexing: &factors[0], numbers: left_layout };
     let right_indexer = Indexer { indexing: &factors[1], numbers: right_layout };
@@ -100,12 +103,12 @@ pub(super) fn tiled_product<S: Number, B: Scalarwise>(
     let mut sum = Tile::<S>::zeros([t.m, t.n]);
     sum.mma_over(first_step * t.k, end.min(MAX_EXTENT), |k| {
         (
-            operand(left, left_indexer, [batch, row, k], [t.m, t.k]),
-            operand(right, right_indexer, [batch, k, column], [t.k, t.n]),
+            operand(left, left_indexer, [batch, row, k], [t.m, t.k]).with_precision(precision),
+            operand(right, right_indexer, [batch, k, column], [t.k, t.n]).with_precision(precision),
         )
     });
     let out = Destination { outputs, addends, layout, numbers };
-    sink.write_tile(&out, [workgroup_id(2), row, column], sum);
+    sink.write_tile(&out, [layer, row, column], sum);
 }
 
 /// Adds up the `partial` sums of each split, in order: their axes are batch, split, row and column.

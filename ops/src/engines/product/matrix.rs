@@ -46,6 +46,8 @@ pub(crate) struct Indexing {
     pub along: usize,
     /// How many consecutive elements are sure to differ in the last digit alone.
     pub run: usize,
+    /// For the batch, the row and the column: whether the kernel is sure never to pass its extent.
+    pub stays_inside: [bool; 3],
 }
 
 /// A [`Matrix`] as the arguments of a kernel.
@@ -148,6 +150,7 @@ impl Matrix {
             plain: kept.iter().enumerate().map(|(position, &axis)| u64::from(axes.is_plain[axis]) << position).sum(),
             along,
             run,
+            stays_inside: [true, false, false],
         };
         Ok(Prepared { views: self.tensors.iter().map(view).collect::<Result<_>>()?, numbers, indexing })
     }

@@ -1,10 +1,12 @@
 //! The tiled product. Matrix products, convolutions and their gradients differ only in the [`Matrix`]es they give it.
 
+mod costs;
 mod indexer;
 mod kernel;
 mod matrix;
 mod pack;
 mod schedule;
+mod streaming;
 mod tuning;
 
 pub(crate) use matrix::{BATCH, COLUMN, Digit, Matrix, ROW};
@@ -15,11 +17,16 @@ use super::{
     map::common_power_of_two,
 };
 use crate::graph::{Kernel, record};
+use costs::Method;
 use kernel::{Sink, join_splits, tiled_product};
 use matrix::Prepared;
 use schedule::{Problem, Schedule};
 use smallvec::SmallVec;
-use tilewright_runtime::{DType, Error, ErrorKind, Grid, Literal, Result, Tensor};
+use streaming::streamed_product;
+use tilewright_runtime::{DType, Error, ErrorKind, Grid, Literal, Result, Tensor, tile::Precision};
+
+/// Tiles of the smaller factor that the workgroups which run together share, at least.
+const LEAST_BAND: usize = 8;
 
 /// What becomes of the sums.
 pub(crate) struct Epilogue<'a, B> {
@@ -60,6 +67,11 @@ pub(crate) fn multiply<B: Scalarwise>(
             "the product is past the limit of 2^31 - 1 results, or terms in one sum",
         ));
     }
+    // The kernels leave out the checks of indices that these extents bound.
+    assert_eq!(
+        [left.extent(BATCH), right.extent(BATCH), left.extent(ROW), right.extent(COLUMN)],
+        [batches, batches, rows, columns]
+    );
     if record::offer(|| Kernel::of_product([&left, &right], &result, &epilogue)) {
         return Ok(());
     }
@@ -69,6 +81,8 @@ pub(crate) fn multiply<B: Scalarwise>(
         columns,
         depth,
         dtype: left.tensor().dtype(),
+        precision: Precision::Highest,
+        is_along_depth: right.nearer(ROW) == ROW,
         widths: [load_width(&left, COLUMN, columns)?, load_width(&right, ROW, rows)?, result.prepare(COLUMN)?.width()],
         is_fused: epilogue.body.is_fused(),
     };
@@ -84,7 +98,10 @@ fn run<B: Scalarwise>(
     schedule: Schedule,
 ) -> Result<()> {
     let (device, Problem { batches, rows, columns, .. }) = (result.tensor().device(), problem);
-    let factors = [aligned(left, COLUMN, columns)?, aligned(right, ROW, rows)?];
+    // Each thread of a streamed product reads the few rows along the depth.
+    let left =
+        if schedule.method == Method::Streamed { left.prepare(COLUMN)? } else { aligned(left, COLUMN, columns)? };
+    let factors = [left, aligned(right, ROW, rows)?];
     let result = result.prepare(COLUMN)?;
     if schedule.splits == 1 {
         return launch(factors, result, epilogue, problem, schedule);
@@ -155,32 +172,52 @@ fn aligned(factor: &Matrix, depth_part: usize, reuse: usize) -> Result<Prepared>
 }
 
 fn launch<B: Scalarwise>(
-    [left, right]: [Prepared; 2],
-    result: Prepared,
+    [mut left, mut right]: [Prepared; 2],
+    mut result: Prepared,
     epilogue: Epilogue<'_, B>,
     problem: Problem,
-    Schedule { tiling, splits, steps }: Schedule,
+    Schedule { method, tiling, splits, steps }: Schedule,
 ) -> Result<()> {
+    // A device that runs on the CPU gains less from this than it would lose by compiling more kernels.
+    if result.views[0].device().target().processors > 2 {
+        let [rows, columns, depth] = [(problem.rows, tiling.m), (problem.columns, tiling.n), (problem.depth, tiling.k)]
+            .map(|(extent, tile)| extent.is_multiple_of(tile));
+        left.indexing.stays_inside = [true, rows, depth];
+        right.indexing.stays_inside = [true, depth, columns];
+        result.indexing.stays_inside = [true, rows, columns];
+    }
     let [down, across] = [problem.rows.div_ceil(tiling.m), problem.columns.div_ceil(tiling.n)];
-    // Neighbouring workgroups then share a tile of the larger factor, which is read from memory once.
-    let rows_first = down < across;
     let views: SmallVec<[&Tensor; 4]> = result.views.iter().collect();
     let (outputs, addends) = views.split_at(epilogue.outputs);
-    tiled_product::launch(
-        Grid::workgroups([down.min(across), down.max(across), problem.batches * splits]),
-        problem.dtype.wide(),
-        &left.views[0],
-        &left.numbers,
-        &right.views[0],
-        &right.numbers,
-        outputs,
-        addends,
-        &result.numbers,
-        epilogue.numbers,
-        [problem.depth, splits, steps],
-        rows_first,
-        [left.indexing, right.indexing],
-        Sink { width: result.width(), indexing: result.indexing.clone(), epilogue: epilogue.body },
-        tiling,
-    )
+    let sink = Sink { width: result.width(), indexing: result.indexing.clone(), epilogue: epilogue.body };
+    macro_rules! launch {
+        ($kernel:ident, $grid:expr $(, $more:expr)*) => {
+            $kernel::launch(
+                Grid::workgroups($grid),
+                problem.dtype.wide(),
+                &left.views[0],
+                &left.numbers,
+                &right.views[0],
+                &right.numbers,
+                outputs,
+                addends,
+                &result.numbers,
+                epilogue.numbers,
+                [problem.depth, splits, steps],
+                $($more,)*
+                [left.indexing, right.indexing],
+                sink,
+                tiling,
+            )
+        };
+    }
+    if method == Method::Streamed {
+        return launch!(streamed_product, [across, problem.batches * splits]);
+    }
+    // Neighbouring workgroups share a tile of the larger factor, which is read from memory once.
+    let (near, far, rows_first) = (down.min(across), down.max(across), down < across);
+    // Those that run together cover a band of the smaller one, which stays in the cache.
+    let band = (LEAST_BAND..=2 * LEAST_BAND).rfind(|&band| near.is_multiple_of(band)).unwrap_or(near);
+    let precision = if method == Method::Fragments { problem.precision } else { Precision::Scalar };
+    launch!(tiled_product, [band, far, near / band * problem.batches * splits], near / band, rows_first, precision)
 }

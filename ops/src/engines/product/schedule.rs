@@ -1,10 +1,18 @@
 //! Chooses the tiles of a product, and into how many parts to split its depth, by an estimate of the time taken.
 
+use super::{
+    costs::{self, Candidate, Method},
+    streaming,
+};
 use std::fmt;
-use tilewright_runtime::{DType, Target, tile::Tiling};
+use tilewright_runtime::{
+    DType, Target,
+    tile::{Precision, Tiling},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Schedule {
+    pub method: Method,
     pub tiling: Tiling,
     pub splits: usize,
     /// Steps of depth in each split.
@@ -14,7 +22,12 @@ pub(super) struct Schedule {
 /// Tuning caches hold this text.
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} in {}", self.tiling, self.splits)
+        let method = match self.method {
+            Method::Fragments => " on fragments",
+            Method::Registers => "",
+            Method::Streamed => " streamed",
+        };
+        write!(f, "{} in {}{method}", self.tiling, self.splits)
     }
 }
 
@@ -25,58 +38,14 @@ pub(super) struct Problem {
     pub columns: usize,
     pub depth: usize,
     pub dtype: DType,
+    pub precision: Precision,
+    /// The right factor is loaded along the depth.
+    pub is_along_depth: bool,
     /// Elements that one instruction moves, of the left factor, the right factor and the result.
     pub widths: [usize; 3],
     /// Other operators are in the epilogue.
     pub is_fused: bool,
 }
-
-/// A tiling, with nanoseconds fitted to timings of an H100. Only their ratios matter on another GPU.
-struct Candidate {
-    tiling: Tiling,
-    /// Workgroups that fit on one processor.
-    resident: usize,
-    /// A workgroup that has the processor to itself.
-    first: Cost,
-    /// What each further one adds, since it works while the others wait.
-    further: Cost,
-}
-
-/// For each step, and for the first loads and the stores.
-type Cost = [usize; 2];
-
-const fn candidate([m, n, k, threads]: [usize; 4], resident: usize, first: Cost, further: Cost) -> Candidate {
-    Candidate { tiling: Tiling::new(m, n, k).with_threads(threads), resident, first, further }
-}
-
-const FOR_FRAGMENTS: &[Candidate] = &[
-    candidate([128, 256, 32, 512], 1, [900, 4100], [0, 0]),
-    candidate([128, 128, 64, 256], 1, [1020, 2400], [0, 0]),
-    candidate([128, 128, 32, 128], 2, [690, 3200], [310, 400]),
-    candidate([128, 64, 64, 256], 1, [780, 1040], [0, 0]),
-    candidate([64, 128, 64, 256], 1, [780, 1090], [0, 0]),
-    candidate([64, 64, 128, 256], 1, [900, 1130], [0, 0]),
-    candidate([64, 64, 64, 128], 2, [660, 1100], [160, 50]),
-    candidate([64, 64, 32, 128], 3, [520, 500], [90, 270]),
-    candidate([32, 128, 32, 128], 3, [540, 500], [120, 350]),
-    candidate([16, 128, 32, 128], 3, [540, 500], [60, 70]),
-    candidate([32, 32, 128, 128], 2, [760, 580], [60, 20]),
-    candidate([32, 32, 64, 128], 3, [570, 210], [30, 190]),
-    candidate([32, 32, 32, 64], 6, [530, 50], [10, 140]),
-    candidate([16, 16, 32, 32], 12, [480, 80], [10, 30]),
-];
-const FOR_REGISTERS: &[Candidate] = &[
-    candidate([64, 64, 16, 128], 4, [670, 1200], [320, 10]),
-    candidate([32, 32, 16, 64], 10, [440, 250], [100, 50]),
-    candidate([128, 64, 16, 128], 3, [1090, 4500], [580, 50]),
-    candidate([32, 128, 16, 128], 4, [720, 1130], [360, 10]),
-    candidate([16, 32, 32, 128], 6, [500, 150], [200, 210]),
-    candidate([8, 128, 16, 128], 5, [530, 30], [150, 50]),
-];
-/// These fit in WebGPU's 16 KiB of workgroup memory, and are quick to compile.
-const PORTABLE: &[Candidate] = FOR_REGISTERS.split_at(2).0;
-/// For elements of 8 bytes, and for a device that runs on the CPU, which takes seconds to compile a larger one.
-const SMALLEST: &[Candidate] = &[candidate([32, 32, 16, 32], 8, [500, 250], [120, 50])];
 
 /// A second launch, and the wait for the first to drain.
 const JOIN_NS: usize = 4500;
@@ -90,7 +59,8 @@ const NARROW_LOADS_PER_NS: usize = 12;
 const NARROW_STORES_PER_NS: usize = 5;
 
 pub(super) fn choose(problem: Problem, target: &Target) -> Schedule {
-    let estimates = candidates(problem, target).iter().map(|each| each.best_split(problem, target.processors as usize));
+    let estimates =
+        candidates(problem, target).into_iter().map(|each| each.best_split(problem, target.processors as usize));
     estimates.min_by_key(|&(time, _)| time).expect("no list of candidates is empty").1
 }
 
@@ -112,13 +82,20 @@ pub(super) fn alternatives(problem: Problem, target: &Target) -> Vec<Schedule> {
     estimates.into_iter().filter(|&(time, _)| time / HOPELESS <= best).map(|(_, schedule)| schedule).collect()
 }
 
-fn candidates(problem: Problem, target: &Target) -> &'static [Candidate] {
-    match problem.dtype {
-        dtype if target.processors <= 2 || dtype.wide().size() > 4 => SMALLEST,
-        _ if target.workgroup_bytes < 48 << 10 || target.max_workgroup_size < 512 => PORTABLE,
-        DType::F16 if target.fragments.is_some() => FOR_FRAGMENTS,
-        _ => FOR_REGISTERS,
-    }
+pub(super) fn candidates(problem: Problem, target: &Target) -> Vec<Candidate> {
+    let is_small = target.workgroup_bytes < 48 << 10 || target.max_workgroup_size < 512;
+    let has_bf16 = target.fragments.is_some_and(|fragments| fragments.bf16);
+    let tiled = match problem.dtype {
+        dtype if target.processors <= 2 || dtype.wide().size() > 4 => return costs::SMALLEST.into(),
+        _ if is_small => costs::PORTABLE.into(),
+        DType::F16 if target.fragments.is_some() => costs::HALF.into(),
+        DType::Bf16 if has_bf16 => costs::HALF.into(),
+        DType::F32 if has_bf16 && problem.precision != Precision::Scalar => [costs::WIDE, costs::SPLIT].concat(),
+        _ => Vec::from(costs::WIDE),
+    };
+    let streams = problem.rows <= streaming::MOST_ROWS && problem.dtype.is_float();
+    let streamed = costs::streamed(problem.rows, problem.dtype, problem.is_along_depth).filter(|_| streams);
+    tiled.into_iter().chain(streamed).collect()
 }
 
 impl Problem {
@@ -167,7 +144,7 @@ impl Candidate {
             .map(|(count, [step, fixed])| count.saturating_mul(steps * (step + loading) + fixed + storing))
             .into_iter()
             .fold(joining, usize::saturating_add);
-        (time, Schedule { tiling: self.tiling, splits, steps })
+        (time, Schedule { method: self.method, tiling: self.tiling, splits, steps })
     }
 
     fn tiles(&self, problem: Problem) -> usize {
@@ -192,8 +169,17 @@ mod tests {
         let mut target = Target::interpreter();
         target.processors = 128;
         let schedule = |[rows, columns, depth]: [usize; 3]| {
-            let problem =
-                Problem { batches: 1, rows, columns, depth, dtype: DType::F32, widths: [4; 3], is_fused: false };
+            let problem = Problem {
+                batches: 1,
+                rows,
+                columns,
+                depth,
+                dtype: DType::F32,
+                precision: Precision::Highest,
+                is_along_depth: false,
+                widths: [4; 3],
+                is_fused: false,
+            };
             choose(problem, &target)
         };
         assert!(schedule([64, 64, 1 << 16]).splits >= 128);
@@ -208,9 +194,18 @@ mod tests {
         for _ in 0..2000 {
             let [batches, rows, columns, depth] =
                 [4, 13, 13, 22].map(|bits| 1 + (random.usize(..1 << bits) >> random.u32(..bits)));
-            let problem =
-                Problem { batches, rows, columns, depth, dtype: DType::F32, widths: [4, 1, 2], is_fused: false };
-            for Schedule { tiling, splits, steps } in
+            let problem = Problem {
+                batches,
+                rows,
+                columns,
+                depth,
+                dtype: DType::F32,
+                precision: Precision::Highest,
+                is_along_depth: false,
+                widths: [4, 1, 2],
+                is_fused: false,
+            };
+            for Schedule { tiling, splits, steps, .. } in
                 [choose(problem, &target)].into_iter().chain(alternatives(problem, &target))
             {
                 assert!((splits - 1) * steps * tiling.k < depth && depth <= splits * steps * tiling.k);

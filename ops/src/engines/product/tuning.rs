@@ -1,7 +1,9 @@
 //! Has the tuner try a product's schedules.
 
 use super::{
-    BATCH, COLUMN, Epilogue, Matrix, ROW, run,
+    BATCH, COLUMN, Epilogue, Matrix, ROW,
+    costs::Method,
+    run,
     schedule::{self, Problem, Schedule},
 };
 use tilewright_runtime::{Result, Tensor, tune};
@@ -12,14 +14,14 @@ pub(super) fn best_schedule(factors: [&Matrix; 2], result: &Matrix, problem: Pro
     let default = schedule::choose(problem, device.target());
     let Some(settings) = tune::settings(device) else { return Ok(default) };
 
-    let resized = |&threads: &usize| Schedule { tiling: default.tiling.with_threads(threads), ..default };
+    // A streamed product's depth follows from its threads.
+    let sizes = settings.workgroup_sizes.iter().filter(|_| default.method != Method::Streamed);
+    let resized = sizes.map(|&threads| Schedule { tiling: default.tiling.with_threads(threads), ..default });
     let mut schedules = vec![default];
-    for other in
-        schedule::alternatives(problem, device.target()).into_iter().chain(settings.workgroup_sizes.iter().map(resized))
-    {
+    for other in schedule::alternatives(problem, device.target()).into_iter().chain(resized) {
         // A fused product that is one launch stays one.
         let adds_launch = problem.is_fused && default.splits == 1 && other.splits > 1;
-        if !adds_launch && !schedules.iter().any(|known| (known.tiling, known.splits) == (other.tiling, other.splits)) {
+        if !adds_launch && !schedules.iter().any(|known| known.to_string() == other.to_string()) {
             schedules.push(other);
         }
     }

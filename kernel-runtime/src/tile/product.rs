@@ -1,0 +1,168 @@
+//! Products of tiles.
+
+use super::{
+    exchange::Runs,
+    fragments::Fragments,
+    operand::Source,
+    pipeline::prefetching,
+    plan::{self, Class, Layout},
+    split,
+    staging::{self, Description, Form, Ready, Stage},
+};
+use crate::{
+    lang::value::{assign, declare, snapshot},
+    prelude::*,
+};
+
+/// The matrix product of two operands, summed in f32.
+pub fn dot<'a>(left: impl Operand<'a>, right: impl Operand<'a>) -> Tile<f32> {
+    let (left, right) = (left.operand(), right.operand());
+    let sizes = [left.description.sizes[0], right.description.sizes[1]];
+    let mut sums = Tile::zeros_of(Class { sizes, dtype: DType::F32 });
+    declare(&mut sums, "product");
+    sums.add_product([left, right]);
+    snapshot(sums).retype()
+}
+
+impl<T: Number> Tile<T> {
+    /// Adds the matrix product of `left` and `right`.
+    pub fn mma<'a>(&mut self, left: impl Operand<'a>, right: impl Operand<'a>) {
+        self.retype().add_product([left.operand(), right.operand()]);
+    }
+
+    /// Adds the products of `operands(k)`, for `k` from `start` to `end` in steps of the operands' depth.
+    ///
+    /// It is a loop round [`mma`](Self::mma) that loads each step while it multiplies the one before.
+    pub fn mma_over<'a>(
+        &mut self,
+        start: Val<usize>,
+        end: Val<usize>,
+        operands: impl Fn(Val<usize>) -> (TileOperand<'a>, TileOperand<'a>),
+    ) {
+        self.retype().add_products(start, end, &|k| operands(k).into());
+    }
+}
+
+/// The dtype of the fragments that these operands can be multiplied as, and how many parts make an element.
+fn fragment_dtype(sums: Class, [left, right]: [Description; 2], can_reread: bool) -> Option<(DType, usize)> {
+    let fragments = Fragments::of(sums.sizes, false)?;
+    if sums.dtype != DType::F32 || left.dtype != right.dtype || !left.sizes[1].is_multiple_of(fragments.size) {
+        return None;
+    }
+    match (left.dtype, left.precision.max(right.precision)) {
+        (DType::F16, _) => Some((DType::F16, 1)),
+        _ if !target().fragments?.bf16 => None,
+        (DType::Bf16, _) => Some((DType::Bf16, 1)),
+        _ if plan::is_cramped() => None,
+        (DType::F32, Precision::High) => Some((DType::Bf16, 2)),
+        (DType::F32, Precision::Highest) if can_reread && workgroup_size().constant().is_power_of_two() => {
+            Some((DType::Bf16, split::EXACT))
+        }
+        _ => None,
+    }
+}
+
+impl Tile<Any> {
+    /// Checks a product, and notes it in the plan.
+    fn forms(self, operands: &[TileOperand<'_>; 2], can_reread: bool) -> [Form; 2] {
+        let [left, right] = operands.each_ref().map(|operand| operand.description);
+        let (sums, [rows, depth], [other_depth, columns]) = (self.class, left.sizes, right.sizes);
+        if depth != other_depth || [rows, columns] != sums.sizes {
+            refuse(format!("{:?} times {:?} cannot be added to a tile of {:?}", left.sizes, right.sizes, sums.sizes));
+        }
+        let for_fragments = fragment_dtype(sums, [left, right], can_reread);
+        if for_fragments.is_none() {
+            // A tile that does not divide is refused here, where the author sees why it must.
+            super::blocks::Blocks::of(sums.sizes);
+        }
+        plan::note_product(sums, depth, for_fragments.is_some());
+        [0, 1].map(|side| Form { side, sums, for_fragments })
+    }
+
+    fn multiply(self, operands: [&Ready; 2], depth: usize) {
+        match (self.class.layout(), operands) {
+            (Layout::Fragments(fragments), _) => fragments.multiply(self.share, operands, depth),
+            (Layout::Blocks(blocks), [Ready::Staged(left), Ready::Staged(right)]) => {
+                blocks.multiply(self.share, [left, right]);
+            }
+            _ => unreachable!("operands are ready only in the form that the sums take"),
+        }
+    }
+
+    fn add_product(self, operands: [TileOperand<'_>; 2]) {
+        let forms = self.forms(&operands, false);
+        let ready = [0, 1].map(|side| match operands[side].source {
+            Source::Staged(number) => staging::find(number, forms[side]),
+            _ => Stage::new(operands[side].description, forms[side]).map(Ready::Staged),
+        });
+        let [Some(left), Some(right)] = &ready else { return };
+        let fetch = |(ready, operand): (_, &TileOperand<'_>)| match (ready, &operand.source) {
+            (_, Source::Staged(_)) | (&Ready::Held(_), _) => None,
+            (Ready::Staged(stage), _) => Some((stage, stage.fetch(operand))),
+        };
+        let fetched: Vec<_> = [left, right].into_iter().zip(&operands).filter_map(fetch).collect();
+        if !fetched.is_empty() {
+            staging::replace(&fetched, if self.keeps_to_subgroups(&operands) { subgroup_barrier } else { barrier });
+        }
+        self.multiply([left, right], operands[0].description.sizes[1]);
+    }
+
+    /// Whether all that a subgroup must stage is its own rows of a tile, as in attention's second product.
+    fn keeps_to_subgroups(self, [left, right]: &[TileOperand<'_>; 2]) -> bool {
+        matches!(self.class.layout(), Layout::Fragments(fragments) if fragments.matches_teams())
+            && matches!((&left.source, &right.source), (Source::Tile(rows), Source::Staged(_)) if rows.teams.run > 1)
+    }
+
+    fn add_products<'a>(
+        self,
+        start: Val<usize>,
+        end: Val<usize>,
+        operands: &dyn Fn(Val<usize>) -> [TileOperand<'a>; 2],
+    ) {
+        let first = operands(start);
+        let (forms, depth) = (self.forms(&first, true), first[0].description.sizes[1]);
+        let [Some(left), Some(right)] = [0, 1].map(|side| Stage::new(first[side].description, forms[side])) else {
+            return;
+        };
+        let (stages, is_exact) = ([&left, &right], left.parts == split::EXACT);
+        let fetch = |k| stages.into_iter().zip(operands(k)).map(|(stage, each)| (stage, stage.fetch(&each))).collect();
+        let ready = stages.map(|stage| Ready::Staged(stage.clone()));
+        let multiply = || self.multiply(ready.each_ref(), depth);
+
+        let mut least = Val::from(u32::MAX);
+        declare(&mut least, "least");
+        let store = |fetched: Vec<(&Stage, Runs)>| {
+            staging::replace(&fetched, barrier);
+            let elements = fetched.iter().filter(|_| is_exact).flat_map(|(_, runs)| &runs.runs).flat_map(|run| run.1);
+            assign(&mut { least }, elements.fold(snapshot(least), |least, x| least.fast_min(split::rank(x.cast()))));
+        };
+        prefetching(start, end, depth.into(), &fetch, &store, &mut |_| multiply());
+        if is_exact {
+            add_remainders(snapshot(least), [start, end, depth.into()], &|k, lifted_side| {
+                let mut fetched: Vec<(&Stage, Runs)> = fetch(k);
+                for (side, (_, runs)) in fetched.iter_mut().enumerate() {
+                    *runs = runs.map(|x| remainder_or_factor(x.cast(), lifted_side, side.into()).cast());
+                }
+                staging::replace(&fetched, barrier);
+                multiply();
+            });
+        }
+    }
+}
+
+/// If some element was too tiny for its parts, goes through the operands again for what each side has lost.
+#[device]
+fn add_remainders(least: u32, [start, end, depth]: [usize; 3], step: &dyn Fn(usize, usize)) {
+    if split::is_tiny(group_reduce(least, workgroup_size(), |a, b| a.min(b))) {
+        for lifted_side in 0..2 {
+            for k in (start..end).step_by(depth) {
+                step(k, lifted_side);
+            }
+        }
+    }
+}
+
+#[device]
+fn remainder_or_factor(x: f32, lifted_side: usize, side: usize) -> f32 {
+    select(side == lifted_side, split::lifted_remainder(x), split::lowered(x))
+}

@@ -1,0 +1,124 @@
+//! Rows held by teams of threads: the layout for all work but products.
+//!
+//! Which rows a thread has depends on their number alone. So a column of row sums meets the tile that it came from, and
+//! any other of that height, with no exchange.
+
+use super::{
+    exchange::{Places, Runs, exchange},
+    is_below, longest_run,
+};
+use crate::{expansion::control::when, prelude::*};
+
+/// Elements in a run: one wide load of f16.
+const RUN: usize = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Teams {
+    pub sizes: [usize; 2],
+    /// Consecutive threads that have the same rows.
+    team: usize,
+    /// How many of them share out the columns. The others hold copies.
+    pub members: usize,
+    /// Rows and columns of one thread.
+    pub block: [usize; 2],
+    pub run: usize,
+}
+
+/// This thread's elements of a tile, row by row.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Elements {
+    pub teams: Teams,
+    pub values: Vector<Any>,
+}
+
+impl Teams {
+    pub fn of(sizes: [usize; 2]) -> Self {
+        let ([rows, columns], threads) = (sizes, workgroup_size().constant());
+        let down = (1..=threads).rfind(|&down| rows.is_multiple_of(down) && threads.is_multiple_of(down)).unwrap_or(1);
+        let members = longest_run(columns, threads / down);
+        let block = [rows / down, columns / members];
+        Self { sizes, team: threads / down, members, block, run: longest_run(block[1], RUN) }
+    }
+
+    /// Elements in each thread.
+    pub fn len(self) -> usize {
+        self.block[0] * self.block[1]
+    }
+
+    /// Whether each subgroup of `lanes` threads has whole teams, and so an equal band of consecutive rows.
+    pub fn fits_subgroups(self, lanes: usize) -> bool {
+        lanes.is_multiple_of(self.team)
+    }
+
+    /// The row and column of this thread's `position`th element. The members take turns at runs of each row.
+    pub fn index(self, position: usize) -> [Val<usize>; 2] {
+        let (row, column) = (position / self.block[1], position % self.block[1]);
+        let (team, member) = (local_id() / self.team.into(), local_id() % self.members.into());
+        let within = column / self.run * self.run * self.members + column % self.run;
+        [team * self.block[0].into() + row.into(), member * self.run.into() + within.into()]
+    }
+
+    pub fn indices(self) -> impl Iterator<Item = [Val<usize>; 2]> {
+        (0..self.len()).map(move |position| self.index(position))
+    }
+
+    pub fn places(self) -> Places {
+        Places { run: self.run, starts: (0..self.len()).step_by(self.run).map(|first| self.index(first)).collect() }
+    }
+
+    pub fn for_each(self, values: Vector<Any>, run: usize, visit: &mut dyn FnMut([Val<usize>; 2], Vector<Any>)) {
+        let run = run.min(self.run);
+        when(is_below(local_id() % self.team.into(), self.members.into()), || {
+            for first in (0..self.len()).step_by(run) {
+                visit(self.index(first), values.slice(first.into(), run.into()));
+            }
+        });
+    }
+}
+
+impl Elements {
+    pub fn dtype(self) -> DType {
+        self.values.to_vec()[0].dtype()
+    }
+
+    pub fn runs(self) -> Runs {
+        self.teams.places().holding(self.values)
+    }
+
+    /// Repeated along the axes of length 1, to these sizes.
+    pub fn broadcast(self, sizes: [usize; 2]) -> Self {
+        let (teams, [rows, columns]) = (Teams::of(sizes), self.teams.sizes);
+        let values = self.values.to_vec();
+        let values = if self.teams.sizes == sizes {
+            self.values
+        } else if columns == 1 {
+            (0..teams.len()).map(|position| values[if rows == 1 { 0 } else { position / teams.block[1] }]).collect()
+        } else {
+            let mut row = teams.places();
+            row.starts.truncate(teams.block[1] / teams.run);
+            row.starts.iter_mut().for_each(|start| start[0] = 0.into());
+            let row = exchange(self.teams.sizes, &self.runs(), &row).to_vec();
+            row.into_iter().cycle().take(teams.len()).collect()
+        };
+        Self { teams, values }
+    }
+
+    pub fn transposed(self) -> Self {
+        let teams = Teams::of([self.teams.sizes[1], self.teams.sizes[0]]);
+        let places = Places { run: 1, starts: teams.indices().map(|[row, column]| [column, row]).collect() };
+        Self { teams, values: exchange(self.teams.sizes, &self.runs(), &places) }
+    }
+
+    /// A column, with each row's elements combined in a tree.
+    pub fn reduce_rows(self, combine: &dyn Fn(Val<Any>, Val<Any>) -> Val<Any>) -> Self {
+        fn tree(values: &[Val<Any>], combine: &dyn Fn(Val<Any>, Val<Any>) -> Val<Any>) -> Val<Any> {
+            match values.split_at(values.len() / 2) {
+                ([], [only]) => *only,
+                (first, second) => combine(tree(first, combine), tree(second, combine)),
+            }
+        }
+        let own: Vector<Any> = self.values.to_vec().chunks(self.teams.block[1]).map(|row| tree(row, combine)).collect();
+        let values = group_reduce(own, self.teams.members.into(), |a, b| a.zip(b, combine));
+        Self { teams: Teams::of([self.teams.sizes[0], 1]), values }
+    }
+}
