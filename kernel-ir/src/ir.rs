@@ -67,6 +67,10 @@ pub struct Memory {
     pub name: String,
     pub format: Format,
     pub space: Space,
+    /// The loops around its declaration. A workgroup array starts unset in each of their rounds.
+    pub loops: Vec<Label>,
+    /// Of its declaration.
+    pub location: Location,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -33,3 +33,4 @@ mod translation;
 mod tuning;
 mod tutorials;
 mod views;
+mod workgroup_memory;

@@ -122,7 +122,8 @@ impl Builder {
     }
 
     pub fn memory(&mut self, name: &str, format: Format, space: Space) -> MemoryId {
-        self.kernel.memories.push(Memory { name: name.into(), format, space });
+        let (loops, location) = (self.open_loops(), self.location);
+        self.kernel.memories.push(Memory { name: name.into(), format, space, loops, location });
         MemoryId(self.kernel.memories.len() as u32 - 1)
     }
 

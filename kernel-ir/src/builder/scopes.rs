@@ -107,6 +107,10 @@ impl Builder {
         self.open.iter().rev().take_while(|&&id| id != owner).all(|&id| !self.scope(id).repeats)
     }
 
+    pub(super) fn open_loops(&self) -> Vec<Label> {
+        self.open.iter().filter(|&&id| self.scope(id).repeats).map(|id| Label(id.0)).collect()
+    }
+
     pub fn is_in_loop(&self) -> bool {
         !self.runs_straight_from(ScopeId::ROOT)
     }

@@ -9,6 +9,8 @@ use std::fmt;
 pub(super) struct Element {
     pub shape: Shape,
     pub atomic: bool,
+    /// Fragments are loaded from it or stored to it.
+    pub has_fragments: bool,
 }
 
 impl Element {
@@ -71,14 +73,15 @@ pub(super) fn elements(kernel: &Kernel, target: &Target) -> Vec<Option<Element>>
 
 impl Accesses {
     fn element(self, memory: &Memory, target: &Target) -> Option<Element> {
+        let has_fragments = self.narrowest_fragment.is_some();
         if self.atomic {
-            return Some(Element { shape: atomic_scalar(memory, target).times(1), atomic: true });
+            return Some(Element { shape: atomic_scalar(memory, target).times(1), atomic: true, has_fragments });
         }
         let lanes = match self.narrowest_fragment {
             // naga takes a fragment's scalar from the pointer, so pairs of bf16 pose as f32.
             Some(lanes) if memory.format == Format::Bf16 => {
                 let lanes = lanes.min(self.narrowest_store.unwrap_or(lanes));
-                return Some(Element { shape: Scalar::F32.times(u32::from(lanes) / 2), atomic: false });
+                return Some(Element { shape: Scalar::F32.times(u32::from(lanes) / 2), atomic: false, has_fragments });
             }
             Some(lanes) => {
                 let from_vectors = target.fragments.is_some_and(|fragments| fragments.from_vectors);
@@ -89,7 +92,7 @@ impl Accesses {
         };
         let shape = holder(memory.format, lanes, target.f16, target);
         let stores_part_of_a_word = self.narrowest_store.is_some() && memory.format.bytes() * lanes < shape.bytes();
-        Some(Element { shape, atomic: stores_part_of_a_word })
+        Some(Element { shape, atomic: stores_part_of_a_word, has_fragments })
     }
 }
 

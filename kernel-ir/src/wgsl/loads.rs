@@ -11,9 +11,11 @@ impl Printer<'_> {
     /// The place of an element.
     pub fn element(&self, memory: MemoryId, index: Expr) -> Expr {
         let array = self.array(memory);
+        let Some((pool, start)) = array.home else { return Expr::atom(&array.name).at(index) };
+        let (pool, index) = (&self.pools[pool], index.plus(start));
         // WGSL refuses a constant index past the end, even in code that never runs.
-        let is_refused = index.constant().zip(array.len).is_some_and(|(index, len)| index >= len);
-        Expr::atom(&array.name).at(if is_refused { self.at_run_time(index) } else { index })
+        let is_refused = index.constant().is_some_and(|index| index >= pool.len);
+        Expr::atom(&pool.name).at(if is_refused { self.at_run_time(index) } else { index })
     }
 
     /// The bytes that an access covers.
@@ -74,7 +76,11 @@ impl Printer<'_> {
         if element.count > 1 {
             word = word.at(index.clone().over(4 / bytes).modulo(element.count));
         }
-        self.read(access.memory, word).infix(">>", shift_in_word(index, bytes))
+        element
+            .scalar
+            .times(1)
+            .bitcast(self.read(access.memory, word), Shape::WORD)
+            .infix(">>", shift_in_word(index, bytes))
     }
 
     pub fn load(&mut self, packet: ValueId, access: Access) -> Expr {

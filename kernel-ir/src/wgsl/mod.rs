@@ -1,8 +1,8 @@
 //! Prints a kernel as WGSL.
 //!
-//! Three passes look at the kernel first: `usage` finds what is printed and what is inlined, `support` what the target
-//! lacks, and `layout` the element type of each memory. A `Printer` then writes the body of `main`, and `module` puts
-//! around it the declarations that it mentions.
+//! Four passes look at the kernel first: `usage` finds what is printed and what is inlined, `support` what the target
+//! lacks, `layout` the element type of each memory, and `pools` the place of each workgroup array. A `Printer` then
+//! writes the body of `main`, and `module` puts around it the declarations that it mentions.
 
 mod atomics;
 mod control;
@@ -11,10 +11,12 @@ mod fragments;
 mod helpers;
 mod layout;
 mod literals;
+mod lives;
 mod loads;
 mod module;
 mod names;
 mod operations;
+mod pools;
 mod printer;
 mod shape;
 mod stores;
@@ -41,6 +43,26 @@ pub struct Unsupported {
     pub message: String,
     /// The first statement that needs it.
     pub location: Location,
+}
+
+/// The workgroup memory that a kernel's shader declares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WorkgroupMemory {
+    /// This may be past the target's limit.
+    pub bytes: u64,
+    /// To save memory past the limit, some arrays are accessed in shorter vectors than they could be.
+    pub narrowed: bool,
+    /// Where the largest array is declared, if there is any.
+    pub largest: Option<Location>,
+}
+
+/// What a finished kernel needs, with arrays that are never live together in the same memory.
+pub fn workgroup_memory(kernel: &Kernel, target: &Target) -> WorkgroupMemory {
+    let pools = pools::Pools::of(kernel, target, &layout::elements(kernel, target));
+    let arrays = pools.all.iter().flat_map(|pool| &pool.members);
+    let largest = arrays.max_by_key(|(memory, bytes)| (bytes.end - bytes.start, *memory));
+    let largest = largest.map(|(memory, _)| kernel.memories[memory.index()].location);
+    WorkgroupMemory { bytes: pools.bytes(), narrowed: pools.narrowed, largest }
 }
 
 /// Prints a kernel for a target. The same arguments always give the same text.

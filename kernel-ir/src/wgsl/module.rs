@@ -59,10 +59,13 @@ impl Printer<'_> {
             let access = if self.kernel.writes(memory) { "read_write" } else { "read" };
             text += &format!("@group(0) @binding({binding}) var<storage, {access}> {name}: array<{element}>;\n");
         }
-        for array in self.arrays.iter().flatten() {
-            if let Some(len) = array.len {
-                text += &format!("var<workgroup> {}: array<{}, {len}>;\n", array.name, array.element);
+        for pool in &self.pools {
+            if pool.members.len() > 1 {
+                let arrays = pool.members.iter().map(|&memory| self.array(memory));
+                let places = arrays.filter_map(|array| Some(format!("{} at {}", array.name, array.home?.1)));
+                text += &format!("// In turns: {}.\n", places.collect::<Vec<_>>().join(", "));
             }
+            text += &format!("var<workgroup> {}: array<{}, {}>;\n", pool.name, pool.element, pool.len);
         }
         text
     }

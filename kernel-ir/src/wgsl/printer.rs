@@ -1,16 +1,26 @@
 //! The state of printing, and the statements that name values.
 
-use super::{control::Construct, expr::Expr, layout, layout::Element, names::Names, shape::Shape, usage::Usage};
-use crate::{Format, Kernel, MemoryId, Op, Space, Target, Type, ValueId, VariableId};
+use super::{
+    control::Construct, expr::Expr, layout, layout::Element, names::Names, pools::Pools, shape::Shape, usage::Usage,
+};
+use crate::{Format, Kernel, MemoryId, Op, Target, Type, ValueId, VariableId};
 use std::fmt::Display;
 
-/// A memory as the shader declares it.
+/// A memory as the shader reaches it.
 pub(super) struct Array {
     pub name: String,
     pub format: Format,
     pub element: Element,
-    /// Elements, in workgroup memory.
-    pub len: Option<u32>,
+    /// For workgroup memory: an index into [`Printer::pools`], and the element of that pool at which it starts.
+    pub home: Option<(usize, u32)>,
+}
+
+/// A `var<workgroup>`. One that holds a single array has that array's name.
+pub(super) struct Declaration {
+    pub name: String,
+    pub element: Element,
+    pub len: u32,
+    pub members: Vec<MemoryId>,
 }
 
 pub(super) struct Printer<'a> {
@@ -20,6 +30,7 @@ pub(super) struct Printer<'a> {
     pub names: Names,
     /// For each memory that is used.
     pub arrays: Vec<Option<Array>>,
+    pub pools: Vec<Declaration>,
     pub parameters: Vec<String>,
     /// The name of each value that has been given one.
     pub values: Vec<Option<String>>,
@@ -31,22 +42,37 @@ pub(super) struct Printer<'a> {
     depth: usize,
 }
 
+/// Names the pools, and moves each workgroup array into its own.
+fn declare(pools: Pools, arrays: &mut [Option<Array>], names: &mut Names) -> Vec<Declaration> {
+    let declarations = pools.all.into_iter().enumerate().map(|(index, pool)| {
+        let count = |bytes: u64| (bytes / u64::from(pool.element.shape.bytes())) as u32;
+        let mut name = (pool.members.len() > 1).then(|| names.fresh("pool"));
+        for (memory, bytes) in &pool.members {
+            let array = arrays[memory.index()].as_mut().expect("only arrays that are accessed are in a pool");
+            (array.element, array.home) = (pool.element, Some((index, count(bytes.start))));
+            name.get_or_insert_with(|| array.name.clone());
+        }
+        let members = pool.members.iter().map(|(memory, _)| *memory).collect();
+        Declaration { name: name.unwrap_or_default(), element: pool.element, len: count(pool.bytes), members }
+    });
+    declarations.collect()
+}
+
 impl<'a> Printer<'a> {
     pub fn new(kernel: &'a Kernel, target: &'a Target, usage: &'a Usage) -> Self {
         let (mut names, mut members) = (Names::default(), Names::default());
-        let arrays = kernel.memories.iter().zip(layout::elements(kernel, target)).map(|(memory, element)| {
-            let element = element?;
-            let len = match memory.space {
-                Space::Storage => None,
-                Space::Workgroup { len } => Some((len * memory.format.bytes()).div_ceil(element.shape.bytes()).max(1)),
-            };
-            Some(Array { name: names.fresh(&memory.name), format: memory.format, element, len })
+        let elements = layout::elements(kernel, target);
+        let arrays = kernel.memories.iter().zip(&elements).map(|(memory, &element)| {
+            Some(Array { element: element?, name: names.fresh(&memory.name), format: memory.format, home: None })
         });
+        let mut arrays: Vec<_> = arrays.collect();
+        let pools = declare(Pools::of(kernel, target, &elements), &mut arrays, &mut names);
         Self {
             kernel,
             target,
             usage,
-            arrays: arrays.collect(),
+            arrays,
+            pools,
             names,
             parameters: kernel.parameters.iter().map(|name| members.fresh(name)).collect(),
             values: vec![None; kernel.values.len()],

@@ -81,7 +81,7 @@ impl Printer<'_> {
         let mut words = Vec::new();
         for source in sources.chunks(1) {
             let pair = self.bind("words", self.pack(format, source, Shape::PAIR));
-            words.extend([pair.clone().member("x"), pair.member("y")]);
+            words.extend(["x", "y"].map(|half| Shape::WORD.bitcast(pair.clone().member(half), shape)));
         }
         words
     }
@@ -101,7 +101,7 @@ impl Printer<'_> {
                 from.bitcast(lanes, shape)
             }
             (_, &[source]) => self.shape(format.value_type()).bitcast(self.value(source.value()), shape),
-            _ if is_native_f16 && count == 8 => shape.compose(parts(Shape::PAIR)),
+            _ if is_native_f16 && count == 8 => shape.compose(parts(shape.scalar.times(2))),
             _ if is_native_f16 => {
                 let vector = Scalar::F16.times(count);
                 vector.bitcast(vector.compose(parts(Scalar::F16.times(1))), shape)

@@ -261,6 +261,7 @@ impl<'a> Call<'a> {
             body(&mut arguments);
         })?;
         let (kernel, parameters) = trace.builder.finish();
+        crate::lang::shared::check_fit(&kernel, target)?;
         let buffers = kernel.bindings.iter().map(|&memory| arguments.view_of(memory)).collect();
         Ok(Specialised { kernel, parameters, buffers, tile: trace.first_product })
     }

@@ -27,7 +27,8 @@ impl Draft {
 
     pub fn memory(&mut self, name: &str, format: Format, space: Space) -> MemoryId {
         let id = MemoryId(self.0.memories.len() as u32);
-        self.0.memories.push(Memory { name: name.into(), format, space });
+        let location = std::panic::Location::caller();
+        self.0.memories.push(Memory { name: name.into(), format, space, loops: vec![], location });
         self.0.bindings.extend((space == Space::Storage).then_some(id));
         id
     }

@@ -1,5 +1,6 @@
 //! Small kernels, built by hand and validated by naga.
 
+mod pools;
 mod samples;
 
 use super::{names::Names, print};
