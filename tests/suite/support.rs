@@ -70,3 +70,8 @@ macro_rules! marked {
     }};
 }
 pub(crate) use marked;
+
+/// The checker, with an H100's limits and matrix fragments.
+pub fn h100() -> Device {
+    Device::emulate(&tilewright::Target::h100(), true).unwrap()
+}

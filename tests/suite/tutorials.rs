@@ -17,8 +17,8 @@ mod matmul;
 #[path = "../../examples/softmax.rs"]
 mod softmax;
 
-use crate::support::{assert_up_to_date, device, read};
-use tilewright::{Device, Result, Target, tile::Tiling};
+use crate::support::{assert_up_to_date, device, h100, read};
+use tilewright::{Result, tile::Tiling};
 
 #[test]
 fn softmax_is_right() -> Result<()> {
@@ -48,7 +48,7 @@ fn flash_attention_is_right() -> Result<()> {
 #[test]
 fn flash_attention_is_right_in_the_48_kib_of_an_h100_at_depths_of_64_and_128() -> Result<()> {
     for depth in [64, 128] {
-        _ = flash_attention::checked_attention(&Device::emulate(&Target::h100(), true)?, [2, 150, depth], 1)?;
+        _ = flash_attention::checked_attention(&h100(), [2, 150, depth], 1)?;
     }
     Ok(())
 }
@@ -61,7 +61,7 @@ fn layer_norm_is_right() -> Result<()> {
 #[test]
 fn gated_mlp_is_right() -> Result<()> {
     gated_mlp::main()?;
-    gated_mlp::run(&Device::emulate(&Target::h100(), true)?, Tiling::new(64, 32, 32))
+    gated_mlp::run(&h100(), Tiling::new(64, 32, 32))
 }
 
 /// The lines of a file from its first doc comment on an item to the end of its first function.

@@ -265,10 +265,12 @@ impl<'a> Call<'a> {
                 body(&mut arguments);
             })?;
             let (kernel, parameters) = trace.builder.finish();
-            if let Some(revised) = trace.tiles.revised(&kernel, true) {
+            let fit = crate::lang::shared::check_fit(&kernel, target);
+            if let Some(revised) = trace.tiles.revised(&kernel, fit.is_ok()) {
                 plan = revised;
                 continue;
             }
+            fit?;
             let buffers = kernel.bindings.iter().map(|&memory| arguments.view_of(memory)).collect();
             return Ok(Specialised { kernel, parameters, buffers, tile: trace.tiles.first_product });
         }

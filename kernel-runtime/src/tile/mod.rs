@@ -29,7 +29,7 @@ pub use product::dot;
 pub use tiling::Tiling;
 
 use crate::{
-    expansion::Lift,
+    expansion::{Lift, Watch},
     lang::{Raw, value::Part},
     prelude::*,
 };
@@ -144,6 +144,10 @@ impl<T> Value for Tile<T> {
     fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
         self.class.sizes.iter().for_each(|&size| visit(Part::Fixed(size as u64)));
         self.share.visit(visit);
+    }
+
+    fn watch(&self, watch: &mut Watch) {
+        self.share.watch(watch);
     }
 }
 

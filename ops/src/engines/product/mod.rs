@@ -7,6 +7,8 @@ mod matrix;
 mod pack;
 mod schedule;
 mod streaming;
+#[cfg(test)]
+mod tests;
 mod tuning;
 
 pub(crate) use matrix::{BATCH, COLUMN, Digit, Matrix, ROW};
@@ -75,19 +77,24 @@ pub(crate) fn multiply<B: Scalarwise>(
     if record::offer(|| Kernel::of_product([&left, &right], &result, &epilogue)) {
         return Ok(());
     }
-    let problem = Problem {
+    let problem = describe([&left, &right], &result, epilogue.body.is_fused())?;
+    let schedule = tuning::best_schedule([&left, &right], &result, problem)?;
+    run([&left, &right], &result, epilogue, problem, schedule)
+}
+
+fn describe([left, right]: [&Matrix; 2], result: &Matrix, is_fused: bool) -> Result<Problem> {
+    let [batches, rows, columns] = [BATCH, ROW, COLUMN].map(|part| result.extent(part));
+    Ok(Problem {
         batches,
         rows,
         columns,
-        depth,
+        depth: left.extent(COLUMN).min(right.extent(ROW)),
         dtype: left.tensor().dtype(),
         precision: Precision::Highest,
         is_along_depth: right.nearer(ROW) == ROW,
-        widths: [load_width(&left, COLUMN, columns)?, load_width(&right, ROW, rows)?, result.prepare(COLUMN)?.width()],
-        is_fused: epilogue.body.is_fused(),
-    };
-    let schedule = tuning::best_schedule([&left, &right], &result, problem)?;
-    run([&left, &right], &result, epilogue, problem, schedule)
+        widths: [load_width(left, COLUMN, columns)?, load_width(right, ROW, rows)?, result.prepare(COLUMN)?.width()],
+        is_fused,
+    })
 }
 
 fn run<B: Scalarwise>(
