@@ -7,6 +7,7 @@ mod builder;
 pub mod eval;
 pub mod interpreter;
 mod ir;
+mod lives;
 mod message;
 mod target;
 mod types;

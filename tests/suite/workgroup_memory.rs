@@ -43,6 +43,7 @@ fn bits_then_product(a: &View<f16, 2>, bits: &mut View<u32>, out: &mut View<f32,
     let mut array = Shared::<u32>::zeros([1024]);
     array.store(local_id() * 4, bits.load(local_id() * 4, 4));
     barrier();
+    storage_barrier();
     bits[local_id()] = array[255 - local_id()];
     let mut sum = Tile::<f32>::zeros([t.m, t.n]);
     sum.mma(a.tile([0, 0], [t.m, t.k]), a.tile([0, 0], [t.k, t.n]));
@@ -59,6 +60,26 @@ fn integers_survive_in_memory_that_fragments_use_later() -> Result<()> {
     bits_then_product::launch(one_workgroup(), &a, &bits, &out, tiling)?;
     assert_eq!(bits.to_vec::<u32>()?[..64], words.into_iter().rev().take(64).collect::<Vec<_>>());
     assert_eq!(out.to_vec::<f32>()?, [32.0; 1024]);
+    Ok(())
+}
+
+#[kernel(workgroup_size = 1)]
+fn carrying(x: &mut View<f32>, rounds: usize) {
+    for round in 0..rounds {
+        // SAFETY: none, which the checker is to find.
+        let mut array = unsafe { Shared::<f32>::uninit([1]) };
+        if round == 0 {
+            array[0] = x[0];
+        }
+        x[0] = array[0] + 1.0;
+    }
+}
+
+#[test]
+fn an_array_made_in_a_loop_is_unset_in_each_round() -> Result<()> {
+    let x = Tensor::zeros(&checker(), &[1], DType::F32)?;
+    carrying::launch(one_workgroup(), &x, 1)?;
+    assert_fails(carrying::launch(one_workgroup(), &x, 2), ErrorKind::Fault, "read of unset workgroup memory");
     Ok(())
 }
 

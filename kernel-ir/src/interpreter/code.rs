@@ -114,6 +114,8 @@ pub(super) enum Check {
     Divisor(Register),
     /// The next step works on a fragment.
     WholeSubgroups,
+    /// An array becomes unset, as on a GPU another may have had its memory.
+    Renew(usize),
 }
 
 /// A message, and the register of each of its values.

@@ -37,6 +37,7 @@ pub(super) fn compile(kernel: &Kernel, target: &Target) -> Result<Code, Fault> {
         steps: Vec::new(),
         labels: Vec::new(),
         depth: 0,
+        renewals: crate::lives::renewals(kernel),
         arrays: Vec::new(),
         array_of: FxHashMap::default(),
         workgroup_words: 0,
@@ -84,6 +85,7 @@ struct Compiler<'a> {
     /// The enclosing blocks and loops.
     labels: Vec<Label>,
     depth: usize,
+    renewals: FxHashMap<Label, Vec<MemoryId>>,
     arrays: Vec<Array>,
     array_of: FxHashMap<MemoryId, usize>,
     workgroup_words: usize,
@@ -158,7 +160,8 @@ impl Compiler<'_> {
                 Step::Control(Control::Block { depth: self.enter(label), body: self.list(body)? })
             }
             Kind::Loop { label, ref body } => {
-                Step::Control(Control::Loop { depth: self.enter(label), body: self.list(body)?, advance: [].into() })
+                let (depth, body) = (self.enter(label), self.nested(|this| this.round(label, body))?);
+                Step::Control(Control::Loop { depth, body, advance: [].into() })
             }
             Kind::For { label, counter, start, end, step, ref body } => {
                 self.counted_loop(label, counter, [start, end, step], body)?
@@ -200,7 +203,7 @@ impl Compiler<'_> {
             this.steps.push(calculation(arithmetic::binary(Binary::Lt, ty), below, &[counter, end?])?);
             this.steps.push(Step::Control(Control::BreakUnless { condition: below.low, depth }));
             this.slots.give_back(below);
-            this.statements(body)
+            this.round(label, body)
         })?;
         let advance = self.nested(|this| {
             let next = this.slots.temporary(ty);
@@ -210,6 +213,14 @@ impl Compiler<'_> {
             Ok(())
         })?;
         Ok(Step::Control(Control::Loop { depth, body, advance }))
+    }
+
+    fn round(&mut self, label: Label, body: &[Statement]) -> Outcome {
+        for memory in self.renewals.remove(&label).unwrap_or_default() {
+            let array = self.array(memory)?;
+            self.steps.push(Step::Check(Check::Renew(array), self.location));
+        }
+        self.statements(body)
     }
 
     fn copy(&mut self, to: Register, from: Register) {
@@ -309,7 +320,7 @@ impl Compiler<'_> {
     }
 
     fn place(&mut self, access: Access, writes: bool) -> Outcome<Place> {
-        let array = self.array_of.get(&access.memory).copied().map_or_else(|| self.add_array(access.memory), Ok)?;
+        let array = self.array(access.memory)?;
         self.arrays[array].written |= writes;
         let guard = access.guard.map(|guard| self.slots.get(guard)).transpose()?.map(|guard| guard.low);
         let index = self.slots.get(access.index)?;
@@ -317,6 +328,10 @@ impl Compiler<'_> {
             return Err(Cause::Unsupported("an index of 64 bits"));
         }
         Ok(Place { array, index: index.low, lanes: access.lanes, guard, location: self.location })
+    }
+
+    fn array(&mut self, id: MemoryId) -> Outcome<usize> {
+        self.array_of.get(&id).copied().map_or_else(|| self.add_array(id), Ok)
     }
 
     fn add_array(&mut self, id: MemoryId) -> Outcome<usize> {

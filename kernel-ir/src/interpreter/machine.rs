@@ -187,6 +187,10 @@ impl<'a> Machine<'a> {
                 let (lane, size) = (members.first_absent_lane(), self.code.subgroup_size);
                 (lane < size).then(|| Cause::DivergentFragment { present: self.thread(members.leader()), lane, size })
             }),
+            Check::Renew(array) => {
+                self.races.iter_mut().for_each(|races| races.renew(array));
+                None
+            }
             Check::Barrier(barrier) => {
                 if let Some(races) = &mut self.races {
                     races.barrier(barrier, active);

@@ -1,6 +1,6 @@
 //! Remembers who touched each scalar and when, to find races and reads of unset memory.
 //!
-//! Time is the number of barriers that the workgroup has run. Two touches by different threads are ordered only by a
+//! Time counts a workgroup's barriers and renewals. Two touches by different threads are ordered only by a
 //! barrier, so the order in which lockstep happens to run them hides nothing. Which lane touches which scalar of a
 //! fragment is unknown, so such a touch counts as another thread's to every thread.
 
@@ -118,6 +118,8 @@ impl History {
 #[derive(Default)]
 struct Shadow {
     is_buffer: bool,
+    /// What was stored before this time counts as unset.
+    renewed: u64,
     reads: History,
     atomics: History,
     /// Stores of the bits that were stored last. Another store of those bits does not race with them.
@@ -171,6 +173,7 @@ impl Races {
     pub fn start(&mut self, workgroup: u64) {
         let mut subgroup_barriers = std::mem::take(&mut self.clock.subgroup_barriers);
         subgroup_barriers.fill(0);
+        self.shadows.iter_mut().for_each(|shadow| shadow.renewed = 0);
         self.clock = Clock { workgroup: workgroup as u32, subgroup_barriers, ..Clock::default() };
     }
 
@@ -186,6 +189,11 @@ impl Races {
                 }
             }
         }
+    }
+
+    pub fn renew(&mut self, array: usize) {
+        self.clock.now += 1;
+        self.shadows[array].renewed = self.clock.now;
     }
 
     /// Records an event, unless it is a hazard.
@@ -212,8 +220,8 @@ impl Races {
 
 impl Shadow {
     fn is_set(&self, index: usize, workgroup: u32) -> bool {
-        let sets =
-            |history: &History| history.get(index).and_then(|w| w.latest).is_some_and(|t| t.workgroup == workgroup);
+        let is_current = |touch: Touch| touch.workgroup == workgroup && touch.time >= self.renewed;
+        let sets = |history: &History| history.get(index).and_then(|w| w.latest).is_some_and(is_current);
         self.is_buffer || sets(&self.writes) || sets(&self.atomics)
     }
 

@@ -11,7 +11,6 @@ mod fragments;
 mod helpers;
 mod layout;
 mod literals;
-mod lives;
 mod loads;
 mod module;
 mod names;

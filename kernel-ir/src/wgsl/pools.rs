@@ -4,8 +4,8 @@
 //! on an element. Scalars of 32 bits stand in for each other through bitcasts. A pool may also have shorter vectors
 //! than a member would choose, but that slows the member's accesses, so it is done only to make a kernel fit.
 
-use super::{layout::Element, lives::Lives, shape::Scalar};
-use crate::{Kernel, MemoryId, Space, Target};
+use super::{layout::Element, shape::Scalar};
+use crate::{Kernel, MemoryId, Space, Target, lives::Lives};
 use std::{cmp::Reverse, ops::Range};
 
 /// Arrays start and end at multiples of this many bytes, which fragments and the widest accesses need.

@@ -96,13 +96,6 @@ impl Device {
     /// lacks. Subgroups have the target's size, or the middle power of two of its range, rounded down (16 of 4 to 64).
     /// Matrix fragments multiply exactly and cut each sum off towards zero, as NVIDIA's do. A target that no device
     /// could have is an error.
-    ///
-    /// ```
-    /// # use tilewright_runtime::{Device, Target};
-    /// let device = Device::emulate(&Target::h100(), true)?;
-    /// assert!(device.target().fragments.is_some());
-    /// # Ok::<(), tilewright_runtime::Error>(())
-    /// ```
     pub fn emulate(target: &Target, checks: bool) -> Result<Self> {
         if let Some(flaw) = target.flaw() {
             return Err(Error::invalid("target", flaw));

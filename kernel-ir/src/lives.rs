@@ -5,7 +5,7 @@ use crate::{Barrier, Kernel, Kind, Label, MemoryId, Op, Space, Statement, ValueI
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
-pub(super) struct Lives {
+pub(crate) struct Lives {
     /// For each memory, the statements over which it holds data, counted in the order of [`crate::walk`].
     spans: Vec<Option<Range<usize>>>,
     /// For each memory, those whose accesses may still be under way at one of its own.
@@ -46,14 +46,12 @@ fn array_of(kernel: &Kernel, kind: &Kind) -> Option<MemoryId> {
 
 /// From the first access to the last, and over the whole of each loop that may carry the array from round to round.
 fn spans(kernel: &Kernel) -> Vec<Option<Range<usize>>> {
-    let mut positions = Positions { kernel, next: 0, accesses: vec![None; kernel.memories.len()], loops: Vec::new() };
-    positions.list(&kernel.body);
-    let extended = positions.accesses.into_iter().zip(&kernel.memories).map(|(accesses, memory)| {
-        let (accesses, mut span) = (accesses.clone()?, accesses?);
+    let positions = Positions::of(kernel);
+    let extended = positions.accesses.iter().enumerate().map(|(memory, accesses)| {
+        let mut span = accesses.clone()?;
+        let ends = [span.start, span.end - 1];
         for (label, body) in &positions.loops {
-            let [has_first, has_last] = [accesses.start, accesses.end - 1].map(|access| body.contains(&access));
-            let is_new_each_round = has_first && has_last && memory.loops.contains(label);
-            if (has_first || has_last) && !is_new_each_round {
+            if ends.iter().any(|access| body.contains(access)) && !positions.renews(*label, body, memory) {
                 span = span.start.min(body.start)..span.end.max(body.end);
             }
         }
@@ -62,6 +60,17 @@ fn spans(kernel: &Kernel) -> Vec<Option<Range<usize>>> {
     extended.collect()
 }
 
+/// For each loop, the workgroup arrays that hold nothing at the start of a round.
+pub(crate) fn renewals(kernel: &Kernel) -> FxHashMap<Label, Vec<MemoryId>> {
+    let positions = Positions::of(kernel);
+    let renewed = |(label, body): &(Label, Range<usize>)| {
+        let memories = (0..kernel.memories.len() as u32).map(MemoryId);
+        (*label, memories.filter(|memory| positions.renews(*label, body, memory.index())).collect())
+    };
+    positions.loops.iter().map(renewed).collect()
+}
+
+/// Where each workgroup array is accessed, from first to last, and where each loop lies.
 struct Positions<'a> {
     kernel: &'a Kernel,
     next: usize,
@@ -69,7 +78,19 @@ struct Positions<'a> {
     loops: Vec<(Label, Range<usize>)>,
 }
 
-impl Positions<'_> {
+impl<'a> Positions<'a> {
+    fn of(kernel: &'a Kernel) -> Self {
+        let mut positions = Self { kernel, next: 0, accesses: vec![None; kernel.memories.len()], loops: Vec::new() };
+        positions.list(&kernel.body);
+        positions
+    }
+
+    /// Whether a loop has an array's declaration and all its accesses.
+    fn renews(&self, label: Label, body: &Range<usize>, memory: usize) -> bool {
+        let is_inside = |accesses: &Range<usize>| body.start <= accesses.start && accesses.end <= body.end;
+        self.accesses[memory].as_ref().is_some_and(is_inside) && self.kernel.memories[memory].loops.contains(&label)
+    }
+
     fn list(&mut self, body: &[Statement]) {
         for Statement { kind, .. } in body {
             let here = self.next;
