@@ -9,8 +9,13 @@ pub(super) struct Sketch(pub Kernel);
 
 impl Sketch {
     pub fn new(name: &str, buffers: u32, parameters: u32) -> Self {
-        let memory =
-            |i| tilewright_ir::Memory { name: format!("buffer{i}"), format: Format::U32, space: Space::Storage };
+        let memory = |i| tilewright_ir::Memory {
+            name: format!("buffer{i}"),
+            format: Format::U32,
+            space: Space::Storage,
+            loops: vec![],
+            location: std::panic::Location::caller(),
+        };
         Self(Kernel {
             name: name.into(),
             workgroup_size: 1,
