@@ -85,6 +85,35 @@ fn a_loaded_tile_of_any_sizes_is_mapped_reduced_broadcast_and_transposed() -> Re
     Ok(())
 }
 
+/// Each row's greatest weighted element and its first position, from an operand that gives one element at a time.
+#[kernel]
+fn argmax(x: &View<f32, 2>, out: &mut View<f32, 2>, #[comptime] t: Tiling) {
+    let weights = Tile::from_fn([1, t.n], |[_, j]| (j % 3) as f32);
+    let x = TileOperand::new(DType::F32, [t.m, t.n], 1, |index, _| Vector::from([x[index]])).with_run(1).load::<f32>();
+    let pairs = zip_all(&[x, weights]).map(|both, [_, j]| Vector::from([both[0] * both[1], j as f32]));
+    let best = pairs.reduce_rows(|a, b| select((a[0] > b[0]) | (a[0] == b[0]) & (a[1] < b[1]), a, b));
+    best.for_each(1, |[i, _], run| out.store([i, 0], run[0]));
+}
+
+#[test]
+fn zipped_tiles_are_reduced_together() -> Result<()> {
+    for (device, [m, n]) in devices()?.iter().flat_map(|device| [[64, 6], [2, 128]].map(|sizes| (device, sizes))) {
+        let (x, out) = (Matrix::random([m, n], 7), Tensor::empty(device, &[m, 2], DType::F32)?);
+        argmax::launch(
+            Grid::workgroups([1]),
+            &x.upload(device, f32::from)?,
+            &out,
+            Tiling::new(m, n, 1).with_threads(32),
+        )?;
+        let best = |i| {
+            let pairs = x.row(i).enumerate().map(|(j, x)| [x * (j % 3) as f32, j as f32]);
+            pairs.reduce(|a, b| if b[0] > a[0] { b } else { a }).unwrap()
+        };
+        assert_eq!(out.to_vec::<f32>()?, Vec::from_iter((0..m).flat_map(best)), "{m}x{n} on {device:?}");
+    }
+    Ok(())
+}
+
 #[kernel]
 fn mix_product<T: Float>(a: &View<T, 2>, b: &View<T, 2>, out: &mut View<f32, 2>, #[comptime] t: Tiling) {
     out.store([0, 0], mixed(dot(a.tile([0, 0], [t.m, t.k]), b.tile([0, 0], [t.k, t.n]))));

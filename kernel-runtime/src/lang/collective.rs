@@ -110,7 +110,7 @@ fn digit(step: usize, count: usize) -> Val<usize> {
     local_id() / step.into() % count.into()
 }
 
-fn combine_all<V: Clone>(values: &[V], combine: &dyn Fn(V, V) -> V) -> V {
+pub(crate) fn combine_all<V: Clone>(values: &[V], combine: &dyn Fn(V, V) -> V) -> V {
     match values.split_at(values.len() / 2) {
         ([], [only]) => only.clone(),
         (first, second) => combine(combine_all(first, combine), combine_all(second, combine)),

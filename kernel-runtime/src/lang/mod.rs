@@ -3,7 +3,7 @@
 mod arithmetic;
 mod atomics;
 mod cast;
-mod collective;
+pub(crate) mod collective;
 mod compare;
 mod math;
 pub(crate) mod memory;

@@ -1,6 +1,6 @@
 //! What can be done with a tile besides multiplying it.
 
-use super::{operators::zip, teams::Elements};
+use super::teams::Elements;
 use crate::{lang::value::snapshot, prelude::*};
 
 /// A tile with a function that is yet to be applied to its elements. [`TileOps::map`] makes it.
@@ -75,8 +75,8 @@ pub trait TileOps: Sized {
         other: impl Broadcast<S>,
         function: impl Fn(Val<Self::Element>, Val<S>) -> Val<U>,
     ) -> Tile<U> {
-        let function = |a: Val<Any>, b: Val<Any>| function(a.cast(), b.cast()).cast();
-        zip(self.collect().retype(), other.tile().retype(), &function).retype()
+        let pairs = zip_all::<Any>(&[self.collect().retype(), other.tile().retype()]);
+        pairs.map(|pair, _| [function(pair.to_vec()[0].cast(), pair.to_vec()[1].cast())].into()).unzip()[0]
     }
 
     /// Each element, converted as by `as`.
@@ -109,7 +109,7 @@ pub trait TileOps: Sized {
         self,
         combine: impl Fn(Val<Self::Element>, Val<Self::Element>) -> Val<Self::Element>,
     ) -> Tile<Self::Element> {
-        Tile::of(elements(&self).reduce_rows(&|a, b| combine(a.cast(), b.cast()).cast())).retype()
+        zip_all(&[self.collect()]).reduce_rows(|a, b| a.zip(b, &combine)).unzip()[0]
     }
 
     /// A row, with the elements of each column combined, as by [`reduce_rows`](Self::reduce_rows).

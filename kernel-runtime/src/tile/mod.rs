@@ -19,6 +19,7 @@ mod staging;
 mod store;
 mod teams;
 mod tiling;
+mod zipped;
 
 pub use elementwise::{Mapped, TileOps};
 pub use operand::{Operand, Precision, Staged, TileOperand};
@@ -27,6 +28,7 @@ pub use pipeline::pipeline;
 pub(crate) use plan::{Plan, Tiles};
 pub use product::dot;
 pub use tiling::Tiling;
+pub use zipped::{Zipped, zip_all};
 
 use crate::{
     expansion::{Lift, Watch},
@@ -52,6 +54,13 @@ fn constant_sizes(sizes: [Val<usize>; 2]) -> [usize; 2] {
         refuse(format!("a tile of {sizes:?} has no elements"));
     }
     sizes
+}
+
+fn checked_run(run: usize) -> usize {
+    if !run.is_power_of_two() {
+        refuse(format!("the runs of a tile have a power of two elements, not {run}"));
+    }
+    run
 }
 
 impl<T: Scalar> Tile<T> {
@@ -128,14 +137,12 @@ impl Tile<Any> {
     }
 
     fn visit_runs(self, run: usize, visit: &mut dyn FnMut([Val<usize>; 2], Vector<Any>)) {
-        if !run.is_power_of_two() {
-            refuse(format!("a tile is visited in runs of a power of two, not of {run}"));
-        }
+        let run = checked_run(run);
         match (plan::recall(self), self.class.layout()) {
             (None, Layout::Fragments(fragments)) => fragments.for_each(self.share, run, visit),
             (None, Layout::Blocks(blocks)) => blocks.for_each(self.share, run, visit),
-            (None, Layout::Teams) => Teams::of(self.class.sizes).for_each(self.share, run, visit),
-            (Some(Elements { teams, values }), _) => teams.for_each(values, run, visit),
+            (None, Layout::Teams) => self.elements().for_each(run, visit),
+            (Some(elements), _) => elements.for_each(run, visit),
         }
     }
 }

@@ -1,12 +1,12 @@
 //! What a tile can be multiplied from.
 
 use super::{
-    constant_sizes,
+    checked_run, constant_sizes,
     exchange::Runs,
     staging::{self, Description},
     teams::{Elements, Teams},
 };
-use crate::prelude::*;
+use crate::{lang::memory::WIDEST_BYTES, prelude::*};
 
 type Load<'a> = dyn Fn([Val<usize>; 2], Val<usize>) -> Vector<Any> + 'a;
 
@@ -30,6 +30,8 @@ pub enum Precision {
 pub struct TileOperand<'a> {
     pub(super) description: Description,
     pub(super) source: Source<'a>,
+    /// The elements that one instruction loads.
+    run: usize,
 }
 
 pub(super) enum Source<'a> {
@@ -66,7 +68,7 @@ impl<'a> Operand<'a> for TileOperand<'a> {
 
 impl<'a> Operand<'a> for Staged {
     fn operand(self) -> TileOperand<'a> {
-        TileOperand { description: self.description, source: Source::Staged(self.number) }
+        TileOperand { description: self.description, source: Source::Staged(self.number), run: 1 }
     }
 }
 
@@ -74,7 +76,7 @@ impl<'a, S: TileOps> Operand<'a> for S {
     fn operand(self) -> TileOperand<'a> {
         let elements = super::elementwise::elements(&self);
         let description = Description::new(elements.dtype(), elements.teams.sizes, 1);
-        TileOperand { description, source: Source::Tile(elements) }
+        TileOperand { description, source: Source::Tile(elements), run: elements.teams.run }
     }
 }
 
@@ -103,7 +105,24 @@ impl<'a> TileOperand<'a> {
         Self {
             description: Description::new(dtype, constant_sizes(sizes), along),
             source: Source::Closure(Box::new(load)),
+            run: WIDEST_BYTES / dtype.size(),
         }
+    }
+
+    /// The same operand, whose closure is never asked for more than `run` elements at once: a constant power of two.
+    pub fn with_run(mut self, run: Val<usize>) -> Self {
+        let (run, along) = (checked_run(run.constant()), self.description.along);
+        if let Source::Closure(load) = self.source {
+            self.source = Source::Closure(Box::new(move |index, count| {
+                let count = count.constant();
+                let piece = |first: usize| {
+                    let start = [0, 1].map(|axis| if axis == along { index[axis] + first.into() } else { index[axis] });
+                    load(start, run.min(count).into())
+                };
+                (0..count).step_by(run).flat_map(piece).collect()
+            }));
+        }
+        Self { run: run.min(self.run), ..self }
     }
 
     /// The same operand, for products of this precision. A product has the higher of its factors' two.
@@ -124,7 +143,7 @@ impl<'a> TileOperand<'a> {
     }
 
     fn elements(&self) -> Elements {
-        let (teams, along) = (Teams::of(self.description.sizes), self.description.along);
+        let (teams, along) = (Teams::with_run(self.description.sizes, self.run), self.description.along);
         match &self.source {
             Source::Closure(load) if along == 1 => {
                 let runs = teams.places().starts.into_iter();

@@ -1,6 +1,6 @@
 //! Arithmetic on tiles, with broadcasting.
 
-use super::{Mapped, plan::Layout, teams::Elements};
+use super::{Mapped, plan::Layout};
 use crate::{expansion::control::when, lang::value::assign, prelude::*};
 use std::ops::*;
 
@@ -26,15 +26,6 @@ impl<S: TileOps> Broadcast<S::Element> for S {
     fn tile(self) -> Tile<S::Element> {
         self.collect()
     }
-}
-
-pub(super) fn zip(a: Tile<Any>, b: Tile<Any>, function: &dyn Fn(Val<Any>, Val<Any>) -> Val<Any>) -> Tile<Any> {
-    let (first, second) = (a.class.sizes, b.class.sizes);
-    if (0..2).any(|axis| first[axis] != second[axis] && first[axis].min(second[axis]) > 1) {
-        refuse(format!("tiles of {first:?} and {second:?} meet in one operation: each size must be the same, or 1"));
-    }
-    let [a, b] = [a, b].map(|tile| tile.elements().broadcast([0, 1].map(|axis| first[axis].max(second[axis]))));
-    Tile::of(Elements { teams: a.teams, values: a.values.zip(b.values, function) })
 }
 
 impl<T: Number> Tile<T> {

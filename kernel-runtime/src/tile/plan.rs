@@ -58,6 +58,8 @@ pub(crate) struct Tiles {
     stand_ins: Vec<Option<ValueId>>,
     /// The elements of sums whose rows teams hold already.
     known: FxHashMap<(Class, Vec<ValueId>), Elements>,
+    /// The longest run of a team's member, in tiles of each size.
+    pub(super) runs: FxHashMap<[usize; 2], usize>,
     /// Each staged operand, in each of its forms.
     pub(super) staged: Vec<Vec<(Form, Ready)>>,
     /// The arrays that fragments pass through, with their sizes.

@@ -6,10 +6,12 @@
 use super::{
     exchange::{Places, Runs, exchange},
     is_below, longest_run,
+    plan::with_tiles,
 };
 use crate::{expansion::control::when, prelude::*};
+use std::ops::Range;
 
-/// Elements in a run: one wide load of f16.
+/// The most elements in a run: one wide load of f16.
 const RUN: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
@@ -33,11 +35,17 @@ pub(super) struct Elements {
 
 impl Teams {
     pub fn of(sizes: [usize; 2]) -> Self {
+        Self::with_run(sizes, RUN)
+    }
+
+    /// The kernel's first tile of these sizes sets the run. If that is one load, a team's loads cover whole cache lines.
+    pub fn with_run(sizes: [usize; 2], run: usize) -> Self {
+        let run = with_tiles(|tiles| *tiles.runs.entry(sizes).or_insert(run.min(RUN)));
         let ([rows, columns], threads) = (sizes, workgroup_size().constant());
         let down = (1..=threads).rfind(|&down| rows.is_multiple_of(down) && threads.is_multiple_of(down)).unwrap_or(1);
         let members = longest_run(columns, threads / down);
         let block = [rows / down, columns / members];
-        Self { sizes, team: threads / down, members, block, run: longest_run(block[1], RUN) }
+        Self { sizes, team: threads / down, members, block, run: longest_run(block[1], run) }
     }
 
     /// Elements in each thread.
@@ -66,11 +74,12 @@ impl Teams {
         Places { run: self.run, starts: (0..self.len()).step_by(self.run).map(|first| self.index(first)).collect() }
     }
 
-    pub fn for_each(self, values: Vector<Any>, run: usize, visit: &mut dyn FnMut([Val<usize>; 2], Vector<Any>)) {
+    /// Visits each run in one of the threads that have it, with its positions among that thread's elements.
+    pub fn for_each(self, run: usize, visit: &mut dyn FnMut([Val<usize>; 2], Range<usize>)) {
         let run = run.min(self.run);
         when(is_below(local_id() % self.team.into(), self.members.into()), || {
             for first in (0..self.len()).step_by(run) {
-                visit(self.index(first), values.slice(first.into(), run.into()));
+                visit(self.index(first), first..first + run);
             }
         });
     }
@@ -109,16 +118,8 @@ impl Elements {
         Self { teams, values: exchange(self.teams.sizes, &self.runs(), &places) }
     }
 
-    /// A column, with each row's elements combined in a tree.
-    pub fn reduce_rows(self, combine: &dyn Fn(Val<Any>, Val<Any>) -> Val<Any>) -> Self {
-        fn tree(values: &[Val<Any>], combine: &dyn Fn(Val<Any>, Val<Any>) -> Val<Any>) -> Val<Any> {
-            match values.split_at(values.len() / 2) {
-                ([], [only]) => *only,
-                (first, second) => combine(tree(first, combine), tree(second, combine)),
-            }
-        }
-        let own: Vector<Any> = self.values.to_vec().chunks(self.teams.block[1]).map(|row| tree(row, combine)).collect();
-        let values = group_reduce(own, self.teams.members.into(), |a, b| a.zip(b, combine));
-        Self { teams: Teams::of([self.teams.sizes[0], 1]), values }
+    pub fn for_each(self, run: usize, visit: &mut dyn FnMut([Val<usize>; 2], Vector<Any>)) {
+        let values = self.values.to_vec();
+        self.teams.for_each(run, &mut |index, run| visit(index, values[run].into()));
     }
 }

@@ -1,6 +1,6 @@
 //! The axes of a reduction, sorted into kept and reduced ones and merged as far as all its tensors allow.
 
-use super::{kernel::Scope, schedule::Work};
+use super::{plan::Scope, schedule::Work};
 use crate::{
     copy::copy_into,
     engines::map::{common_power_of_two, is_large_transpose, widest},

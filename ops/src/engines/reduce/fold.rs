@@ -34,16 +34,24 @@ pub(super) struct Item {
     pub slot: usize,
 }
 
-/// An operation that merges two states, and the state that it leaves others unchanged by.
-pub(super) struct Monoid<'a> {
-    pub empty: State,
-    pub merge: &'a dyn Fn(State, State) -> State,
+/// A thread's elements of one or more rows.
+pub(super) struct Batch {
+    pub rows: usize,
+    /// The items of each chunk, and whether that chunk counts.
+    pub chunks: Vec<(Val<bool>, Vec<Item>)>,
 }
 
-/// Some elements of one or more rows.
-pub(super) trait Batch {
-    /// For each row, the merged `state` of its elements.
-    fn fold(&self, monoid: Monoid<'_>, state: &dyn Fn(&Item) -> State) -> Vec<State>;
+impl Batch {
+    /// For each row, the merged `state` of its elements. Merging with `empty` changes nothing.
+    fn fold(&self, empty: State, merge: &dyn Fn(State, State) -> State, state: &dyn Fn(&Item) -> State) -> Vec<State> {
+        let merged = |states: &mut dyn Iterator<Item = State>| states.reduce(merge).unwrap_or(empty);
+        let row = |slot: usize| {
+            merged(&mut self.chunks.iter().map(|(is_inside, items)| {
+                select(*is_inside, merged(&mut items.iter().filter(|item| item.slot == slot).map(state)), empty)
+            }))
+        };
+        (0..self.rows).map(row).collect()
+    }
 }
 
 fn state<const N: usize>(scalars: [Val<Dyn>; N]) -> State {
@@ -87,6 +95,16 @@ impl Fold {
         }
     }
 
+    /// The state of one element.
+    pub(super) fn state(self, terms: Vector<Dyn>, position: Val<usize>) -> State {
+        let first = terms.to_vec()[0];
+        match self {
+            Self::Sums(_) | Self::Product | Self::Extreme(_) => terms.slice(0.into(), self.width().into()).cast(),
+            Self::IndexedExtreme(_) => state([first]).concat([position.cast()]),
+            Self::Moments | Self::Exponentials => unreachable!("these are made from many elements, in two passes"),
+        }
+    }
+
     pub fn merge(self, a: State, b: State) -> State {
         let each = |f: fn(Val<Dyn>, Val<Dyn>) -> Val<Dyn>| a.cast().zip(b.cast(), f).cast();
         match self {
@@ -101,17 +119,16 @@ impl Fold {
     }
 
     /// The state of each row of a batch.
-    pub(super) fn summarise(self, batch: &dyn Batch) -> Vec<State> {
+    pub(super) fn summarise(self, batch: &Batch) -> Vec<State> {
         match self {
             Self::Moments => moments(batch),
             Self::Exponentials => exponentials(batch),
-            Self::IndexedExtreme(_) => self.over(batch, &|item| state([item.first()]).concat([item.position.cast()])),
-            _ => self.over(batch, &|item| item.terms.slice(0.into(), self.width().into()).cast()),
+            _ => self.over(batch, &|item| self.state(item.terms, item.position)),
         }
     }
 
-    fn over(self, batch: &dyn Batch, state: &dyn Fn(&Item) -> State) -> Vec<State> {
-        batch.fold(Monoid { empty: self.empty(), merge: &|a, b| self.merge(a, b) }, state)
+    fn over(self, batch: &Batch, state: &dyn Fn(&Item) -> State) -> Vec<State> {
+        batch.fold(self.empty(), &|a, b| self.merge(a, b), state)
     }
 
     /// What the state of a whole row says.
@@ -133,24 +150,23 @@ fn comes_first(a: State, b: State, #[comptime] end: End) -> bool {
     select(y.is_nan(), x.is_nan() & is_earlier, x.is_nan() | is_beyond | ((x == y) & is_earlier))
 }
 
-/// Count, mean and sum of squared differences. They are taken about a first estimate of the mean, so nothing large cancels.
-fn moments(batch: &dyn Batch) -> Vec<State> {
+fn moments(batch: &Batch) -> Vec<State> {
     let totals = Fold::Sums(2).over(batch, &|item| state([Dyn::one(), item.first()]));
-    let estimate = |slot: usize| {
-        let [count, sum] = scalars(totals[slot]);
-        (count, Dyn::one() / count.fast_max(Dyn::one()), sum)
-    };
+    let estimate = |[count, sum]: [Val<Dyn>; 2]| (count, sum * count.fast_max(Dyn::one()).recip());
+    let estimates: Vec<_> = totals.into_iter().map(scalars).map(estimate).collect();
     let residues = Fold::Sums(2).over(batch, &|item| {
-        let (_, share, sum) = estimate(item.slot);
-        let difference = item.first() - sum * share;
+        let difference = item.first() - estimates[item.slot].1;
         state([difference, difference * difference])
     });
-    let correct = |(slot, residue): (usize, State)| {
-        let ((count, share, sum), [excess, squares]) = (estimate(slot), scalars(residue));
-        let correction = select(sum.is_finite(), excess * share, Dyn::zero());
-        state([count, sum * share + correction, squares - excess * correction])
-    };
-    residues.into_iter().enumerate().map(correct).collect()
+    let refine = |((count, estimate), residue)| refined_moments(count, estimate, scalars(residue));
+    estimates.into_iter().zip(residues).map(refine).collect()
+}
+
+/// Count, mean and sum of squared differences. They are taken about an estimate of the mean, so nothing large cancels.
+#[device]
+pub(super) fn refined_moments(count: Dyn, estimate: Dyn, [excess, squares]: [Dyn; 2]) -> State {
+    let correction = select(estimate.is_finite(), excess * count.fast_max(1.0).recip(), 0.0);
+    state([count, estimate + correction, squares - excess * correction])
 }
 
 #[device]
@@ -168,14 +184,14 @@ fn mean_and_variance([count, mean, squares]: [Dyn; 3]) -> [Dyn; 2] {
 }
 
 /// Stands in for the greatest of terms that are all minus infinity, which could not be subtracted from them.
-fn least_finite() -> Val<Dyn> {
+pub(super) fn least_finite() -> Val<Dyn> {
     Val::from_literal(if Dyn::dtype() == DType::F64 { f64::MIN } else { f32::MIN.into() }.into(), Dyn::dtype())
 }
 
 /// A NaN may be lost from the greatest, but not from the sum.
-fn exponentials(batch: &dyn Batch) -> Vec<State> {
+fn exponentials(batch: &Batch) -> Vec<State> {
     let greater = |a: State, b: State| a.zip(b, Val::fast_max);
-    let peaks = batch.fold(Monoid { empty: state([least_finite()]), merge: &greater }, &|item| state([item.first()]));
+    let peaks = batch.fold(state([least_finite()]), &greater, &|item| state([item.first()]));
     let peak = |slot: usize| scalars::<1>(peaks[slot])[0].fast_max(least_finite());
     let sums = Fold::Sums(1).over(batch, &|item| state([(item.first() - peak(item.slot)).exp()]));
     sums.into_iter().enumerate().map(|(slot, sum)| state([peak(slot)]).concat(sum)).collect()

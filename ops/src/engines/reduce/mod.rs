@@ -2,16 +2,18 @@
 //! the norms and their gradients are all this engine.
 //!
 //! A row is the elements that differ only along the reduced axes. A team of threads takes each row, or several rows at
-//! once where memory runs across them. Short rows stay in registers, longer ones are read twice, and if there are too few
-//! to fill the device they are split among workgroups, whose states a second launch merges in a fixed order.
+//! once where memory runs across them. Rows that fit in a tile are read once. The others are streamed, and if there are too
+//! few to fill the device they are split among workgroups, whose states a second launch merges in a fixed order.
 
 mod axes;
 mod fold;
-mod kernel;
+mod plan;
 mod schedule;
+mod streamed;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod tiled;
 mod walk;
 
 pub(crate) use axes::Axes;
@@ -27,9 +29,11 @@ use crate::{
     shape,
 };
 use axes::Arrangement;
-use kernel::{Phase, Plan, Scope, reduction};
+use plan::{Phase, Plan, Scope};
 use schedule::Teams;
 use smallvec::SmallVec;
+use streamed::streamed_reduction;
+use tiled::tiled_reduction;
 use tilewright_runtime::{DType, Grid, Literal, Result, Tensor};
 
 /// Where one of the results goes.
@@ -194,7 +198,10 @@ impl Launches<'_> {
         parts: usize,
     ) -> Result<()> {
         let (grid, [kept, reduced]) = (Grid::workgroups([self.workgroups, parts]), &self.sizes);
-        reduction::launch(grid, &self.inputs, &self.numbers, outputs, partials, kept, reduced, plan)
+        if plan.teams.holds_rows {
+            return tiled_reduction::launch(grid, &self.inputs, &self.numbers, outputs, kept, reduced, plan);
+        }
+        streamed_reduction::launch(grid, &self.inputs, &self.numbers, outputs, partials, kept, reduced, plan)
     }
 
     /// `states` are the sizes of the partial states: scalars, parts and rows.

@@ -41,7 +41,7 @@ pub(super) struct Teams {
     pub count: usize,
     /// Chunks that a thread loads in one batch.
     pub depth: usize,
-    /// One batch covers a row, and stays in registers.
+    /// Chunks lie along rows, and one batch covers a row: the rows fit in a tile.
     pub holds_rows: bool,
 }
 
@@ -94,7 +94,7 @@ impl Work {
             members,
             count: (USUAL_THREADS / members).max(least_count),
             depth: each.div_ceil(each.div_ceil(most_depth)),
-            holds_rows: self.chunks > 0 && each <= most_depth,
+            holds_rows: !self.across && self.chunks > 0 && each <= most_depth,
         }
     }
 

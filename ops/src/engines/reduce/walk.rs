@@ -1,9 +1,6 @@
-//! Which elements of a reduction one thread visits, and how it meets the rest of its team.
+//! Which elements of a reduction one thread of the streamed kernel visits, and how it meets the rest of its team.
 
-use super::{
-    fold::{Monoid, State},
-    schedule::Teams,
-};
+use super::{Fold, fold::State, schedule::Teams};
 use tilewright_runtime::prelude::*;
 
 /// The elements that one wide load gives.
@@ -32,7 +29,7 @@ fn clamped(position: usize, count: usize) -> (usize, bool) {
     (position.min(count - 1), position < count)
 }
 
-fn product(sizes: &[Val<usize>]) -> Val<usize> {
+pub(super) fn product(sizes: &[Val<usize>]) -> Val<usize> {
     sizes.iter().fold(1.into(), |product: Val<usize>, &size| product * size)
 }
 
@@ -56,11 +53,10 @@ impl Walk {
 
     /// The thread's chunks in one batch.
     pub fn batch(&self, batch: Val<usize>) -> Vec<Chunk> {
-        let Teams { members, depth, holds_rows, .. } = self.teams;
+        let Teams { members, depth, .. } = self.teams;
         let chunk = |step: usize| {
             let wanted = batch * (members * depth).into() + self.member + (step * members).into();
-            let is_sure = holds_rows && step + 1 < depth;
-            let (number, is_inside) = if is_sure { (wanted, true.into()) } else { clamped(wanted, self.chunks) };
+            let (number, is_inside) = clamped(wanted, self.chunks);
             Chunk { index: self.index(unravel(number, self.reduced)), number, is_inside }
         };
         (0..depth).map(chunk).collect()
@@ -86,10 +82,10 @@ impl Walk {
     }
 
     /// Merges each row's state over the team.
-    pub fn share(&self, states: &[State], monoid: &Monoid<'_>) -> Vec<State> {
+    pub fn share(&self, states: &[State], fold: Fold) -> Vec<State> {
         let Teams { across, members, count, .. } = self.teams;
-        let width = monoid.empty.len();
-        let merge = |a: State, b: State| join(split(a, width).zip(split(b, width)).map(|(a, b)| (monoid.merge)(a, b)));
+        let width = fold.width();
+        let merge = |a: State, b: State| join(split(a, width).zip(split(b, width)).map(|(a, b)| fold.merge(a, b)));
         let share = |states: &[State]| match across {
             true => strided_reduce(join(states.iter().copied()), count.into(), merge),
             false => group_reduce(join(states.iter().copied()), members.into(), merge),

@@ -1,0 +1,53 @@
+//! Columns, and rows too long for a tile. Each thread folds its share into a state, and the team merges those.
+
+use super::{
+    plan::{Phase, Plan},
+    thread::Thread,
+    walk::Walk,
+};
+use crate::engines::formula::Scalarwise;
+use tilewright_runtime::prelude::*;
+
+/// Reads the elements a second time if there are results for them, the freshest in the cache first.
+#[kernel(workgroup_size = plan.teams.threads())]
+pub(super) fn streamed_reduction<B: Scalarwise>(
+    inputs: &[View<Any, DYN>],
+    numbers: &[Any],
+    outputs: &mut [View<Any, DYN>],
+    partials: &mut [View<Any, 3>],
+    kept: &[usize],
+    reduced: &[usize],
+    #[comptime] plan: Plan<B>,
+) {
+    let thread = Thread::new(&plan, Walk::new(plan.teams, kept, reduced), plan.inputs(inputs, numbers));
+    let is_leader = (thread.walk.member == 0) & thread.walk.has_rows;
+    let (part, parts) = if plan.phase == Phase::Whole { (0, 1) } else { (workgroup_id(1), workgroup_count(1)) };
+    with_dtype(plan.dtype, || {
+        let mut states = thread.empty();
+        if plan.phase == Phase::Finish {
+            for other in (thread.walk.member..partials[0].size(1)).step_by(plan.teams.members) {
+                states = thread.merge(states, thread.load_partial(partials, other));
+            }
+        } else {
+            for batch in (part..thread.walk.batches()).step_by(parts) {
+                states = thread.merge(states, thread.summarise(&thread.load(batch)));
+            }
+        }
+        let states = thread.share(states);
+        if plan.phase == Phase::Parts {
+            if is_leader {
+                thread.store_partial(partials, part, states);
+            }
+            return;
+        }
+        let statistics = thread.statistics(states);
+        if is_leader & (part == 0) {
+            thread.store_rows(outputs, &statistics);
+        }
+        if plan.writes_elements() {
+            for batch in (part..thread.walk.batches()).step_by(parts).rev() {
+                thread.store_elements(outputs, &statistics, &thread.load(batch));
+            }
+        }
+    });
+}
