@@ -13,7 +13,7 @@ use std::{
 
 const ROUND: Duration = Duration::from_millis(2);
 const ROUNDS: usize = 5;
-const MAX_CALLS: u128 = 200;
+const MAX_CALLS: u32 = 200;
 /// After one round, a candidate this much slower than the best is timed no more.
 const HOPELESS: f64 = 2.0;
 
@@ -96,14 +96,14 @@ impl Trial<'_> {
         for &at in contenders {
             // The first call makes the plan.
             self.round(at, 1)?;
-            let once = self.round(at, 1)?;
-            let calls = (ROUND.as_nanos() / once.as_nanos().max(1)).clamp(1, MAX_CALLS) as u32;
-            entries.push((at, calls, once.as_secs_f64()));
+            entries.push((at, self.round(at, 1)?.as_secs_f64()));
         }
         for round in 0..ROUNDS {
             let lead = entries.iter().map(|&(.., best)| best).fold(f64::INFINITY, f64::min);
-            for (at, calls, best) in entries.iter_mut().filter(|(.., best)| round == 0 || *best <= HOPELESS * lead) {
-                *best = best.min(self.round(*at, *calls)?.as_secs_f64() / f64::from(*calls));
+            for (at, best) in entries.iter_mut().filter(|(.., best)| round == 0 || *best <= HOPELESS * lead) {
+                // One call's time is mostly the wait, so the rounds grow as the estimate gets better.
+                let calls = ((ROUND.as_secs_f64() / *best) as u32).clamp(1, MAX_CALLS);
+                *best = best.min(self.round(*at, calls)?.as_secs_f64() / f64::from(calls));
             }
         }
         Ok(entries.into_iter().map(|(.., best)| best).collect())
