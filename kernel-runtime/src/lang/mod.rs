@@ -4,7 +4,7 @@ mod arithmetic;
 mod atomics;
 mod bits;
 mod cast;
-mod collective;
+pub(crate) mod collective;
 mod compare;
 pub(crate) mod data;
 mod math;
