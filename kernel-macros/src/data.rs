@@ -78,6 +78,15 @@ fn impls(
                 #methods
                 ::std::option::Option::Some(#blank)
             }
+        }
+
+        // The lifetime keeps rustc from rejecting a bound that does not hold.
+        impl #support::Pick for &#name where for<'a> #name: ::std::clone::Clone {
+            type Picked = #name;
+
+            fn picked(self) -> #name {
+                ::std::clone::Clone::clone(self)
+            }
         })*
 
         #same
@@ -137,6 +146,14 @@ pub fn expand_enum(mut item: ItemEnum, errors: &mut Errors) -> TokenStream {
                 Self::#default
             }
         })*
+
+        impl #support::Chosen for #name {}
+
+        impl #support::Ordered for #name {
+            fn below(&self, other: &Self) -> #support::Val<bool> {
+                #support::Ordered::below(&self.0, &other.0)
+            }
+        }
 
         impl #support::Castable for #name {
             type Scalar = i32;

@@ -159,7 +159,6 @@ impl Scalars {
         match ty {
             _ if self.contains(ty) => Some(true),
             Type::Array(TypeArray { elem, .. }) | Type::Group(TypeGroup { elem, .. }) => self.is_data(elem),
-            Type::Reference(reference) => Some(reference.mutability.is_none() && self.contains(&reference.elem)),
             Type::Tuple(tuple) if tuple.elems.iter().any(|elem| self.is_data(elem) == Some(false)) => Some(false),
             Type::Tuple(tuple) => tuple.elems.iter().try_fold(true, |_, elem| self.is_data(elem)),
             Type::Path(TypePath { qself: None, path }) => match (last_segment(ty), first_argument(ty)) {
@@ -195,6 +194,17 @@ impl Scalars {
             }>},
             _ => parse_quote_spanned!(span=> #support::Maybe<#inner>),
         };
+    }
+
+    /// The `T` of an `impl Iterator<Item = T>` or the like, if it is made of scalars.
+    pub fn item_of<'a>(&self, ty: &'a Type) -> Option<&'a Type> {
+        let Type::ImplTrait(TypeImplTrait { bounds, .. }) = ty else { return None };
+        let [TypeParamBound::Trait(bound)] = Vec::from_iter(bounds)[..] else { return None };
+        let PathSegment { ident, arguments: PathArguments::AngleBracketed(list) } = bound.path.segments.last()? else {
+            return None;
+        };
+        let GenericArgument::AssocType(AssocType { ty: item, .. }) = list.args.first()? else { return None };
+        ((ident == "Iterator" || ident == "IntoIterator") && self.is_data(item) == Some(true)).then_some(item)
     }
 
     /// Rewrites the arguments of a trait such as `Mul<f32>` or `Iterator<Item = f32>`.

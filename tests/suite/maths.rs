@@ -260,15 +260,18 @@ fn integer_functions_are_rusts() {
         x.saturating_add(y) ^ x.saturating_mul(y) >> 1;
         x.checked_add(y).unwrap_or(x) ^ x.checked_sub(y).unwrap_or(y) ^ x.checked_neg().unwrap_or(y);
         x.checked_div(y).unwrap_or(x) ^ x.checked_rem(y).unwrap_or(y) ^ x.checked_shl(y as u32).unwrap_or(y);
-        x.saturating_pow(y as u32 % 70);
+        x.saturating_pow(y as u32 % 70) ^ x.midpoint(y);
+        x.checked_div_euclid(y).unwrap_or(x) ^ x.checked_rem_euclid(y).unwrap_or(y) >> 1;
         x.max(T::one()).isqrt() ^ x.max(T::one()).ilog10() as T => x.max(1).isqrt() as u64 ^ u64::from(x.max(1).ilog10());
     }
     compare! { [u8, u64] |x, y|
         x.next_power_of_two() => x.checked_next_power_of_two().unwrap_or(0);
+        x.checked_next_power_of_two().unwrap_or(y);
     }
     compare! { [i8, i32, i64] |x, y|
         x.unsigned_abs() >> 1;
-        x.checked_abs().unwrap_or(y);
+        x.checked_abs().unwrap_or(y) ^ x.saturating_abs() >> 1 ^ y.saturating_neg();
+        (x as u32).saturating_add_signed(y as i32) ^ (y as u32).checked_add_signed(x as i32).unwrap_or(7);
         x.signum();
         x.rem_euclid(y | T::one()) => x.wrapping_rem_euclid(y | 1);
         x.div_euclid(y | T::one()) => x.wrapping_div_euclid(y | 1);

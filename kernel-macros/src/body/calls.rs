@@ -2,13 +2,13 @@
 
 use super::{
     Rewriter,
-    expressions::lifted,
-    library::{changes_array, conversion, is_one_of},
+    expressions::{is_variant, lifted},
+    library::{changes_array, is_one_of, is_ordering, is_replaced, reflects},
     loans::lent,
     places::{bare, is_place, is_slicing},
 };
 use crate::{
-    paths::{is_capitalised, support},
+    paths::{is_capitalised, mentions, support},
     types::is_primitive,
 };
 use proc_macro2::TokenStream;
@@ -17,6 +17,14 @@ use syn::{punctuated::Punctuated, spanned::Spanned, visit::Visit, *};
 
 /// Functions that every dtype has through the `Scalar` trait. The others of `f32::` are looked up on its handle.
 const SCALAR_FUNCTIONS: &[&str] = &["dtype", "zero", "one", "lowest", "highest"];
+const NO_RESULT: &str = "a `Result` cannot be decided at run time: compare with the bounds, and cast with `as`";
+const HALF_FUNCTIONS: &[&str] = &["from_bits", "from_f32", "from_le_bytes", "from_be_bytes"];
+
+/// Whether `ty::name` is looked up on the handle of a scalar.
+fn is_of_handle(ty: &Ident, name: &Ident) -> bool {
+    (is_primitive(ty) && !is_one_of(name, SCALAR_FUNCTIONS))
+        || (is_one_of(ty, &["f16", "bf16"]) && is_one_of(name, HALF_FUNCTIONS))
+}
 
 /// Looks for code that changes a place, or something that the place is part of.
 struct Changes<'a> {
@@ -52,31 +60,50 @@ fn copies_receiver(call: &ExprMethodCall) -> bool {
 }
 
 impl Rewriter<'_> {
-    /// Whether this is a chain of methods on a local that is spelled like an iterator.
-    pub(super) fn continues_iterator(&self, expression: &Expr) -> bool {
-        match bare(expression) {
-            Expr::MethodCall(call) => self.continues_iterator(&call.receiver),
-            other => self.position_of(other).is_some_and(|position| self.iterators.contains(&position)),
-        }
-    }
-
-    fn arguments(&mut self, arguments: &Punctuated<Expr, Token![,]>, is_fold: bool) -> TokenStream {
-        let values = arguments.iter().map(|value| if is_fold { self.first_value(value) } else { self.argument(value) });
+    fn arguments(&mut self, arguments: &Punctuated<Expr, Token![,]>, method: Option<&Ident>) -> TokenStream {
+        let is_any = |names| method.is_some_and(|method| is_one_of(method, names));
+        let values = arguments.iter().map(|value| match value {
+            _ if is_any(&["fold", "scan"]) => self.first_value(value),
+            _ if is_any(&["unwrap_or", "then"]) && is_ordering(value) => quote!(::std::convert::Into::into(#value)),
+            _ => self.argument(value),
+        });
         quote!(#(#values,)*)
     }
 
+    /// `(start..end).contains(&value)`, which floats have too.
+    fn range_test(&mut self, call: &ExprMethodCall) -> Option<TokenStream> {
+        let (Expr::Range(range), Some(value)) = (bare(&call.receiver), call.args.first()) else { return None };
+        let (Some(start), Some(end), true) = (&range.start, &range.end, call.method == "contains") else { return None };
+        let (start, end, value, support) =
+            (self.value(start), self.value(end), self.argument(value), support(call.span()));
+        let is_closed = matches!(range.limits, RangeLimits::Closed(_));
+        Some(quote_spanned!(call.span()=> #support::compare::within([#start, #end, *#value], #is_closed)))
+    }
+
     pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> TokenStream {
-        let (ExprMethodCall { method, turbofish, args, .. }, span, support) = (call, call.span(), support(call.span()));
+        if let Some(test) = self.range_test(call) {
+            return test;
+        }
+        if call.method == "try_into" {
+            return self.reject(&call.method, NO_RESULT);
+        }
+        let (ExprMethodCall { args, .. }, span, support) = (call, call.span(), support(call.span()));
+        let takes_first = self.takes_first(call);
+        let method = &if takes_first { Ident::new("first", call.method.span()) } else { call.method.clone() };
+        let mut turbofish = call.turbofish.clone();
+        if let Some(GenericArgument::Type(ty)) = turbofish.as_mut().and_then(|list| list.args.first_mut())
+            && method == "collect"
+        {
+            self.rewrite_vec(ty, &call.receiver);
+        }
         let mut receiver =
             if copies_receiver(call) { self.value(&call.receiver) } else { self.receiver(&call.receiver) };
-        // The conversion moves its receiver, and a method of any other place may want to borrow it.
-        if let Some(how) =
-            conversion(call).filter(|_| !is_place(&call.receiver) || self.continues_iterator(&call.receiver))
-        {
+        if let Some(how) = self.conversion(call).or(takes_first.then_some("items")) {
             let how = Ident::new(how, method.span());
             receiver = quote_spanned!(span=> #support::Probe(#receiver).#how());
         }
-        let arguments = self.arguments(args, method == "fold" || method == "scan");
+        let arguments = self.arguments(args, Some(method));
+        self.check_iterator_method(call);
         let mut loans = vec![];
         match bare(&call.receiver) {
             Expr::Reference(_) | Expr::Struct(_) | Expr::Tuple(_) | Expr::Array(_) => {
@@ -101,7 +128,12 @@ impl Rewriter<'_> {
             }
             _ => quote_spanned!(span=> #receiver.#method #turbofish(#arguments)),
         };
-        let value = lifted(lent(loans, value, &method.to_string()), method.span());
+        let value = lent(loans, value, &method.to_string());
+        // Only the use of the result says what its type is.
+        if is_one_of(method, &["into", "collect", "unzip"]) && turbofish.is_none() {
+            return quote_spanned!(span=> #support::noted(#value));
+        }
+        let value = lifted(value, method.span());
         match changes {
             Some(_) => quote!(({ #[allow(unused_imports)] use #support::ArrayMethods as _; #value })),
             None if is_one_of(method, &["copied", "cloned"]) => {
@@ -112,8 +144,37 @@ impl Rewriter<'_> {
         }
     }
 
+    /// Whether this is a pointer or a function, which only Rust's own `Some` can turn into the type that is wanted.
+    fn may_coerce(&self, value: &Expr) -> bool {
+        match bare(value) {
+            Expr::Reference(ExprReference { expr, .. }) => !matches!(bare(expr), Expr::Lit(_)),
+            Expr::Path(ExprPath { path, .. }) => {
+                self.position_of(value).is_none()
+                    && path.segments.last().is_some_and(|last| !is_capitalised(&last.ident))
+            }
+            Expr::Call(ExprCall { func, .. }) => {
+                mentions(func.to_token_stream(), &|name| is_one_of(name, &["Box", "Rc"]))
+            }
+            other => matches!(other, Expr::Closure(_)),
+        }
+    }
+
+    /// The function of the runtime that stands for one of the standard library.
+    pub(super) fn stand_in_function(&self, function: &Path) -> Option<TokenStream> {
+        let (span, support) = (function.span(), support(function.span()));
+        match Vec::from_iter(function.segments.iter().map(|segment| &segment.ident))[..] {
+            [ty, name] if is_of_handle(ty, name) => Some(quote_spanned!(span=> #support::Val::<#ty>::#name)),
+            [.., module, name] => is_replaced(module, name).then(|| quote_spanned!(span=> #support::#module::#name)),
+            [name] => {
+                let [module, _] = self.imports.iter().rfind(|[_, imported]| imported == name)?;
+                Some(quote_spanned!(span=> #support::#module::#name))
+            }
+            [] => None,
+        }
+    }
+
     pub(super) fn call(&mut self, call: &ExprCall) -> TokenStream {
-        let (span, support, arguments) = (call.span(), support(call.span()), self.arguments(&call.args, false));
+        let (span, support, arguments) = (call.span(), support(call.span()), self.arguments(&call.args, None));
         let mut loans = vec![];
         self.lend(&call.func, true, &mut loans);
         call.args.iter().for_each(|argument| self.lend_argument(argument, &mut loans));
@@ -127,26 +188,24 @@ impl Rewriter<'_> {
             [name] if !is_local && Some(name) == self.own_name.as_ref() => {
                 return self.reject(function, "GPU code cannot call itself: write a loop");
             }
-            [.., module, name] if module == "mem" && is_one_of(name, &["swap", "replace", "take"]) => {
-                quote_spanned!(span=> #support::mem::#name)
+            _ if !is_local && reflects(&function.path) => {
+                let message =
+                    "GPU values have no layout or address that Rust can see: use `dtype().size()`, or `comptime!`";
+                return self.reject(function, message);
             }
-            [.., module, name] if module == "iter" && is_one_of(name, &["from_fn", "successors"]) => {
-                quote_spanned!(span=> #support::iter::#name)
+            [.., ty, name] if name == "try_from" && is_primitive(ty) => {
+                return self.reject(function, NO_RESULT);
             }
-            [name] if name == "Some" && call.args.len() == 1 => {
+            _ if is_variant(&function.path, "Some") && call.args.len() == 1 && !self.may_coerce(&call.args[0]) => {
                 return quote_spanned!(span=> #support::Probe(#arguments).some());
             }
-            [.., ty, _] if ty == "Vec" => {
-                let message = "the GPU has no `Vec`: use an array or a `Vector`, or build it in `comptime! { }`";
-                return self.reject(function, message);
+            [.., ty, name] if ty == "Vec" && name == "with_capacity" => {
+                return quote_spanned!(span=> #support::with(_ = (#arguments), ::std::vec::Vec::new()));
             }
             [.., ty, _] if ty == "String" => {
                 return self.reject(function, "the GPU has no `String`: use `println!` to see a value");
             }
-            [ty, name] if is_primitive(ty) && !is_one_of(name, SCALAR_FUNCTIONS) => {
-                return quote_spanned!(span=> #support::Val::<#ty>::#name(#arguments));
-            }
-            [ty, name] if is_one_of(ty, &["f16", "bf16"]) && is_one_of(name, &["from_bits", "from_f32"]) => {
+            [ty, name] if is_of_handle(ty, name) => {
                 return quote_spanned!(span=> #support::Val::<#ty>::#name(#arguments));
             }
             // These give what they were given or nothing, and may leave its type open.
@@ -160,7 +219,8 @@ impl Rewriter<'_> {
                     quote_spanned!(span=> #support::noted(#value))
                 };
             }
-            _ => function.to_token_stream(),
+            _ if is_local => function.to_token_stream(),
+            _ => self.stand_in_function(&function.path).unwrap_or_else(|| function.to_token_stream()),
         };
         let name = if is_local { "closure".into() } else { names[names.len() - 1].to_string() };
         lifted(lent(loans, quote_spanned!(span=> #callee(#arguments)), &name), span)

@@ -78,14 +78,31 @@ impl<'b> Rewriter<'b> {
         then: Arm<'_, 'b>,
         otherwise: Arm<'_, 'b>,
     ) -> TokenStream {
+        self.decided_branch(condition, None, span, then, otherwise)
+    }
+
+    /// `decision` is a local whose type says whether the second arm can be built after the first.
+    pub(super) fn decided_branch(
+        &mut self,
+        condition: TokenStream,
+        decision: Option<&Ident>,
+        span: Span,
+        then: Arm<'_, 'b>,
+        otherwise: Arm<'_, 'b>,
+    ) -> TokenStream {
         let (support, branch, jumps) = (support(span), self.fresh("branch"), self.jumps);
         let (then_region, then) = self.in_region(then);
         let (else_region, otherwise) = self.in_region(otherwise);
         let result = self.result(quote!(#branch.close()), jumps, span);
+        let label = Lifetime::new(&format!("'{branch}"), Span::mixed_site());
+        let end = decision.map(|decision| quote!(if #decision.ends(&#branch) { break #label; } #decision.go_on();));
+        let label = decision.map(|_| quote!(#label:));
         quote_spanned! {span=> {
             let #branch = #support::Branch::new([#condition]);
-            if #branch.enter_then() { #then_region: { #branch.fall_out(#then); } }
-            if #branch.enter_else() { #else_region: { #branch.fall_out(#otherwise); } }
+            #label {
+                if #branch.enter_then() { #then_region: { #branch.fall_out(#then); } #end }
+                if #branch.enter_else() { #else_region: { #branch.fall_out(#otherwise); } }
+            }
             #result
         }}
     }
@@ -124,7 +141,7 @@ impl<'b> Rewriter<'b> {
         let ((JumpTarget { handle, continues, .. }, region, body), checks) = self.repeated(true, |this| {
             this.in_target(TargetKind::Loop, repeat.label.as_ref(), |this| {
                 let (bindings, body) =
-                    this.scoped(|this| (this.bind_as(&mut pattern, binding), this.block(&repeat.body)));
+                    this.scoped(|this| (this.bind_from(&mut pattern, binding, &repeat.expr), this.block(&repeat.body)));
                 quote!(#bindings let (): () = #body;)
             })
         });

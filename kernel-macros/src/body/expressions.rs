@@ -2,10 +2,11 @@
 
 use super::{
     Binding, Rewriter,
+    library::is_ordering,
     places::{bare, is_place, is_slicing},
 };
 use crate::{
-    paths::{hidden, is_constant, support},
+    paths::{is_capitalised, is_constant, support},
     types::{is_primitive, last_segment},
 };
 use proc_macro2::{Span, TokenStream};
@@ -48,17 +49,44 @@ fn number(expression: &Expr) -> Option<&Lit> {
     }
 }
 
+/// Whether this is `Some` or `None`, with or without `Option::`.
+pub fn is_variant(path: &Path, name: &str) -> bool {
+    let is = |segment: &PathSegment, name| segment.ident == name && segment.arguments.is_none();
+    path.is_ident(name)
+        || matches!(Vec::from_iter(&path.segments)[..], [.., ty, last] if is(ty, "Option") && is(last, name))
+}
+
+fn is_width_of_usize(path: &Path) -> bool {
+    matches!(Vec::from_iter(&path.segments)[..], [ty, name] if (ty.ident == "usize" || ty.ident == "isize") && name.ident == "BITS")
+}
+
+/// Whether this is spelled like a tuple, an array or a variant, and so is no scalar.
+fn is_compound(expression: &Expr) -> bool {
+    match bare(expression) {
+        Expr::Path(ExprPath { path, .. }) => {
+            path.segments.last().is_some_and(|last| is_capitalised(&last.ident) && !is_constant(&last.ident))
+        }
+        other => matches!(other, Expr::Tuple(_) | Expr::Array(_) | Expr::Repeat(_)),
+    }
+}
+
 impl Rewriter<'_> {
     pub(super) fn value(&mut self, expression: &Expr) -> TokenStream {
         let span = expression.span();
         let support = support(span);
         match expression {
             Expr::Lit(literal) => self.literal(&literal.lit, None),
-            Expr::Path(path) if path.path.is_ident("None") => quote_spanned!(span=> <_ as #support::Nothing>::none()),
+            Expr::Path(path) if is_variant(&path.path, "None") => {
+                quote_spanned!(span=> <_ as #support::Nothing>::none())
+            }
             Expr::Path(path) => match self.lookup(path) {
                 Some(Binding::Variable) => self.verified(expression, lifted(path, span)),
                 Some(Binding::Comptime) => lifted(path, span),
+                None if is_width_of_usize(&path.path) => {
+                    self.reject(path, "`usize` and `isize` have 32 bits on the GPU: write `u32::BITS`")
+                }
                 None if path.path.segments.last().is_some_and(|last| is_constant(&last.ident)) => lifted(path, span),
+                None => self.stand_in_function(&path.path).unwrap_or_else(|| path.to_token_stream()),
                 _ => path.to_token_stream(),
             },
             Expr::Field(_) => {
@@ -158,7 +186,7 @@ impl Rewriter<'_> {
     pub(super) fn first_value(&mut self, expression: &Expr) -> TokenStream {
         let (span, support) = (expression.span(), support(expression.span()));
         match expression {
-            Expr::Path(path) if path.path.is_ident("None") => {
+            Expr::Path(path) if is_variant(&path.path, "None") => {
                 quote_spanned!(span=> <#support::Maybe<_> as #support::Nothing>::none())
             }
             Expr::Tuple(tuple) => {
@@ -206,7 +234,7 @@ impl Rewriter<'_> {
             Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_) => {
                 quote_spanned!(span=> #support::literal([#minus #literal]))
             }
-            Lit::Str(text) => text.to_token_stream(),
+            Lit::Str(_) | Lit::ByteStr(_) => literal.to_token_stream(),
             other => self.reject(other, "the GPU has no text: use an integer"),
         }
     }
@@ -238,7 +266,14 @@ impl Rewriter<'_> {
             _ => {}
         }
         let (a, b) = (self.operand(left), self.operand(right));
+        let b = if is_ordering(right) { quote_spanned!(span=> ::std::convert::Into::into(#b)) } else { b };
+        let (is_compound, ordered) =
+            (is_compound(left) || is_compound(right), quote_spanned!(span=> #support::Ordered));
         match op {
+            Lt(_) if is_compound => quote_spanned!(span=> #ordered::below(&#a, &#b)),
+            Le(_) if is_compound => quote_spanned!(span=> #ordered::at_most(&#a, &#b)),
+            Gt(_) if is_compound => quote_spanned!(span=> #ordered::above(&#a, &#b)),
+            Ge(_) if is_compound => quote_spanned!(span=> #ordered::at_least(&#a, &#b)),
             Eq(_) => quote_spanned!(span=> #support::Probe(&#a).equals([&#b])),
             Ne(_) => quote_spanned!(span=> (!#support::Probe(&#a).equals([&#b]))),
             Lt(_) => quote_spanned!(span=> #support::compare::less([#a, #b])),
@@ -263,33 +298,6 @@ impl Rewriter<'_> {
             quote!((#made))
         } else {
             quote_spanned!(path.span()=> #support::made(#made))
-        }
-    }
-
-    fn closure(&mut self, closure: &ExprClosure) -> TokenStream {
-        let ExprClosure { capture, body, mut inputs, mut output, .. } = closure.clone();
-        let outer = self.moved_locals;
-        if capture.is_some() {
-            self.moved_locals = self.locals.len();
-        }
-        self.scalars.rewrite_output(&mut output, self.errors);
-        let ((bindings, body), checks) = self.repeated(false, |this| {
-            this.scoped(|this| {
-                let bindings: TokenStream = inputs.iter_mut().map(|input| this.bind(input)).collect();
-                (bindings, this.function(false, |this| this.value(&body)))
-            })
-        });
-        let value = hidden("value");
-        let body = if checks.is_empty() {
-            quote!(#bindings #body)
-        } else {
-            quote!(let #value = { #bindings #body }; #checks #value)
-        };
-        self.moved_locals = outer;
-        let (support, frame) = (support(closure.span()), hidden("_frame"));
-        let located = super::statements::locate(closure.body.span());
-        quote_spanned! {closure.span()=>
-            #capture |#inputs| #output { let #frame = #support::Frame::enter("closure"); #located #body }
         }
     }
 }

@@ -1,30 +1,27 @@
 //! The parts of the standard library that have a stand-in which builds GPU code. Whatever is missing here is still
 //! right or refused: see `loans.rs`.
 
-use super::places::bare;
+use super::places::{bare, is_slicing};
+use crate::{paths::mentions, types::is_primitive};
+use quote::ToTokens;
 use std::collections::HashSet;
 use syn::{visit::Visit, *};
 
 /// Methods of slices that the runtime's `ArrayMethods` replaces, by whether they change the slice.
-const READS_ARRAY: &[&str] = &["to_vec", "contains", "get", "windows", "chunks", "chunks_exact", "split_at"];
+const READS_ARRAY: &[&str] =
+    &["to_vec", "contains", "get", "is_sorted", "windows", "chunks", "chunks_exact", "split_at"];
 #[rustfmt::skip]
 const CHANGES_ARRAY: &[&str] = &[
     "reverse", "fill", "fill_with", "copy_from_slice", "clone_from_slice", "swap", "swap_with_slice", "rotate_left",
-    "rotate_right", "sort", "sort_unstable", "chunks_mut", "split_at_mut",
+    "rotate_right", "sort", "sort_by", "sort_by_key", "sort_unstable", "sort_unstable_by", "sort_unstable_by_key",
 ];
-/// Methods of iterators that take a scalar or a condition, or compute with their items.
-#[rustfmt::skip]
-const OF_ITEMS: &[&str] = &[
-    "filter", "filter_map", "take_while", "skip_while", "map_while", "scan", "skip", "take", "nth", "any", "all",
-    "position", "find", "find_map", "min", "max", "min_by_key", "max_by_key", "sum", "product",
-];
-/// Those that Rust's iterators do right, and ranges lack.
-#[rustfmt::skip]
-const OF_RANGES: &[&str] = &[
-    "map", "zip", "enumerate", "fold", "reduce", "for_each", "count", "last", "collect", "chain", "flat_map", "into_iter",
-];
-const MAKES_ITERATOR: &[&str] =
-    &["iter", "iter_mut", "rev", "step_by", "copied", "cloned", "cycle", "flatten", "windows", "chunks"];
+const SPLITS_ARRAY: &[&str] = &["chunks_mut", "chunks_exact_mut", "split_at_mut"];
+/// The functions that the runtime has under the same path.
+const REPLACED: &[(&str, &[&str])] =
+    &[("mem", &["swap", "replace", "take"]), ("iter", &["from_fn", "successors"]), ("cmp", &["min", "max"])];
+/// Functions that would describe the handles of values, and not the values.
+const REFLECTS_VALUE: &[&str] = &["size_of_val", "align_of_val", "type_name_of_val", "discriminant", "addr_eq"];
+const REFLECTS_TYPE: &[&str] = &["size_of", "align_of", "type_name"];
 
 pub fn is_one_of(name: &Ident, names: &[&str]) -> bool {
     names.iter().any(|known| name == known)
@@ -32,48 +29,56 @@ pub fn is_one_of(name: &Ident, names: &[&str]) -> bool {
 
 /// Whether this may be a method of `ArrayMethods`, and if so whether it changes the array.
 pub fn changes_array(method: &Ident) -> Option<bool> {
-    let changes = is_one_of(method, CHANGES_ARRAY);
+    let changes = is_one_of(method, CHANGES_ARRAY) || is_one_of(method, SPLITS_ARRAY);
     (changes || is_one_of(method, READS_ARRAY)).then_some(changes)
 }
 
-/// Whether an expression is spelled like an iterator or a range.
-pub fn is_iterator(expression: &Expr) -> bool {
+/// Whether all that a pattern can bind of this, or of its items, is spelled like a mutable slice.
+pub fn gives_slices(expression: &Expr) -> bool {
     match bare(expression) {
-        Expr::Range(_) => true,
-        Expr::MethodCall(call) if is_one_of(&call.method, &["iter", "iter_mut", "into_iter"]) => true,
-        Expr::MethodCall(call) => {
-            [MAKES_ITERATOR, OF_ITEMS, OF_RANGES].iter().any(|names| is_one_of(&call.method, names))
-                && is_iterator(&call.receiver)
-                && !is_one_of(&call.method, &["min", "max", "sum", "product", "find", "position", "fold", "collect"])
+        Expr::MethodCall(call) => is_one_of(&call.method, SPLITS_ARRAY),
+        Expr::Reference(ExprReference { mutability: Some(_), expr, .. }) => {
+            matches!(bare(expr), Expr::Index(index) if is_slicing(index))
         }
         _ => false,
     }
 }
 
-fn makes_items(expression: &Expr) -> bool {
-    match bare(expression) {
-        Expr::MethodCall(call) => {
-            conversion(call).is_some_and(|how| how != "range_items") || makes_items(&call.receiver)
+pub fn is_replaced(module: &Ident, name: &Ident) -> bool {
+    REPLACED.iter().any(|(known, names)| module == known && is_one_of(name, names))
+}
+
+/// Adds the replaced functions that a `use` brings in, each after its module.
+pub fn imports(tree: &UseTree, module: Option<&Ident>, found: &mut Vec<[Ident; 2]>) {
+    match (tree, module) {
+        (UseTree::Path(path), _) => imports(&path.tree, Some(&path.ident), found),
+        (UseTree::Group(group), _) => group.items.iter().for_each(|tree| imports(tree, module, found)),
+        (UseTree::Name(UseName { ident }), Some(module)) if is_replaced(module, ident) => {
+            found.push([module.clone(), ident.clone()]);
         }
-        other => matches!(other, Expr::Range(_)),
+        _ => {}
     }
 }
 
-/// The method of `Probe` that turns the receiver into the runtime's `Items`, if it is an iterator.
-pub fn conversion(call: &ExprMethodCall) -> Option<&'static str> {
-    let name = &call.method;
-    match call.args.len() {
-        1.. if name == "min" || name == "max" => None,
-        _ if is_one_of(name, OF_ITEMS) => Some("items"),
-        _ if name == "step_by" => Some("plain_items"),
-        1 if (name == "zip" || name == "chain") && makes_items(&call.args[0]) => Some("items"),
-        1 if name == "flat_map"
-            && matches!(bare(&call.args[0]), Expr::Closure(closure) if makes_items(&closure.body)) =>
-        {
-            Some("items")
-        }
-        _ => is_one_of(name, OF_RANGES).then_some("range_items"),
+/// Whether a function would give the layout or the address of handles. The layout of a plain scalar type is its own.
+pub fn reflects(function: &Path) -> bool {
+    let is_other_type = |name: &Ident| !is_primitive(name) && !is_one_of(name, &["f16", "bf16"]);
+    let mut segments = function.segments.iter().rev();
+    let (Some(last), module) = (segments.next(), segments.next().map(|module| &module.ident)) else { return false };
+    match module {
+        Some(module) if !is_one_of(module, &["mem", "any", "ptr"]) => false,
+        Some(module) if module == "ptr" && last.ident == "eq" => true,
+        None if last.ident == "discriminant" => false,
+        _ if is_one_of(&last.ident, REFLECTS_TYPE) => mentions(last.arguments.to_token_stream(), &is_other_type),
+        _ => is_one_of(&last.ident, REFLECTS_VALUE),
     }
+}
+
+/// Whether this is a variant of `std::cmp::Ordering`.
+pub fn is_ordering(expression: &Expr) -> bool {
+    let Expr::Path(ExprPath { path, .. }) = bare(expression) else { return false };
+    matches!(Vec::from_iter(&path.segments)[..], [.., ty, variant]
+        if ty.ident == "Ordering" && is_one_of(&variant.ident, &["Less", "Equal", "Greater"]))
 }
 
 /// The locals that a function assigns to or swaps as a whole. A view among them may change at run time.

@@ -27,7 +27,7 @@ struct Rooted {
 }
 
 /// The locals that plain code may name.
-fn names_in(tokens: TokenStream, names: &mut Vec<Ident>) {
+pub fn names_in(tokens: TokenStream, names: &mut Vec<Ident>) {
     let mut dots = 0;
     for token in tokens {
         match &token {
@@ -127,6 +127,11 @@ impl Rewriter<'_> {
         let result = rewrite(self);
         let checks = self.repeats.pop().expect("pushed above").checks;
         (result, quote!(#(#checks.verify();)*))
+    }
+
+    /// Whether this code may run many times in the life of a local.
+    pub(super) fn is_repeated(&self, position: usize) -> bool {
+        self.repeats.last().is_some_and(|repeat| position < repeat.outer_locals)
     }
 
     /// Registers a `let mut`, or what a kernel's `&mut` parameter points at.

@@ -54,10 +54,25 @@ impl Rewriter<'_> {
             "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
                 "drop the `debug_`: only the checker runs asserts"
             }
-            "vec" => "use an array or a `Vector`, or build it in `comptime! { }`",
+            "vec" => return self.vec(call),
             _ => "put it in `comptime! { }`, or write it out",
         };
         self.reject(&call.path, format!("`{name}!` cannot run on the GPU: {fix}"))
+    }
+
+    fn vec(&mut self, call: &Macro) -> TokenStream {
+        let (span, tokens) = (call.span(), &call.tokens);
+        match parse2(quote_spanned!(span=> [#tokens])) {
+            Ok(Expr::Repeat(ExprRepeat { expr, len, .. })) => {
+                let (support, element, len) = (support(span), self.first_value(&expr), self.value(&len));
+                quote_spanned!(span=> ::std::vec![#element; #support::Val::<usize>::constant(#len)])
+            }
+            Ok(array) => {
+                let array = self.value(&array);
+                quote_spanned!(span=> ::std::vec::Vec::from(#array))
+            }
+            Err(error) => self.reject(call, error),
+        }
     }
 
     fn formatting(&mut self, name: &str, call: &Macro, arguments: &[Expr]) -> TokenStream {

@@ -3,8 +3,8 @@
 
 use super::{
     Rewriter,
-    patterns::{Captures, Tests},
-    places::bare,
+    patterns::{Captures, Tests, borrows_mutably, tests_only_variant},
+    places::{bare, is_place},
     statements::names_in,
 };
 use crate::paths::{hidden, support};
@@ -84,10 +84,12 @@ impl Rewriter<'_> {
         }
         let (span, support, name) = (scrutinee.span(), support(scrutinee.span()), self.stand_in_for(scrutinee));
         let is_on_scalars = tests.scalar && !(tests.option || tests.path || tests.plain);
+        let is_borrowed = is_place(scrutinee) && arms.iter().any(|arm| borrows_mutably(&arm.pat));
         let (subject, value) = match is_named_place(scrutinee) && !is_on_scalars {
+            _ if is_borrowed => (quote_spanned!(span=> (*#name)), self.borrowed_subject(scrutinee)),
             true => (self.place(scrutinee), self.verified(scrutinee, quote!(()))),
             false if is_on_scalars => (name.to_token_stream(), self.operand(scrutinee)),
-            false => (name.to_token_stream(), self.value(scrutinee)),
+            false => (name.to_token_stream(), self.argument(scrutinee)),
         };
         // An arm with alternatives that bind names is one arm for each.
         let split = |arm: &Arm| match &arm.pat {
@@ -107,19 +109,34 @@ impl Rewriter<'_> {
         });
         let cases: Vec<_> = cases.collect();
         let coverage = match is_on_scalars {
-            true => covers_every_scalar(&name, &arms),
-            false if arms.last().is_some_and(|last| Tests::of([&last.pat]).is_empty()) => quote!(),
-            false => {
+            true if !is_borrowed => covers_every_scalar(&name, &arms),
+            _ if arms.last().is_some_and(|last| Tests::of([&last.pat]).is_empty()) => quote!(),
+            _ => {
                 let conditions = cases.iter().map(|case| &case.condition);
                 quote_spanned!(span=> #support::assert([#(#conditions)|*], "no arm of this `match` is taken".into());)
             }
         };
-        let chain = self.chain(&cases);
+        let decision = arms.iter().all(|arm| arm.guard.is_none() && tests_only_variant(&arm.pat));
+        let decision = decision.then(|| self.fresh("_decision"));
+        conditions.extend(
+            decision.iter().map(|local| quote_spanned!(span=> let #local = #support::Probe(&#subject).decision();)),
+        );
+        let chain = self.chain(&cases, decision.as_ref());
         quote_spanned!(span=> match #value { #[allow(unused_variables)] #name => { #conditions #coverage #chain } })
     }
 
+    /// `&mut subject`, for a pattern with a `ref mut`.
+    pub(super) fn borrowed_subject(&mut self, subject: &Expr) -> TokenStream {
+        self.argument(&parse_quote_spanned!(subject.span()=> &mut #subject))
+    }
+
     fn comptime_choice(&mut self, scrutinee: &Expr, arms: &[Arm]) -> TokenStream {
-        let subject = self.scrutinee(scrutinee);
+        let subject = if matches!(bare(scrutinee), Expr::Index(_)) && arms.iter().any(|arm| borrows_mutably(&arm.pat)) {
+            let reference = self.borrowed_subject(scrutinee);
+            quote!(*#reference)
+        } else {
+            self.scrutinee(scrutinee)
+        };
         let arms = arms.iter().map(|arm| {
             let mut pattern = arm.pat.clone();
             let (bindings, body) = self.scoped(|this| (this.bind(&mut pattern), this.located(&arm.body)));
@@ -130,7 +147,7 @@ impl Rewriter<'_> {
         quote!({ #check; match #subject { #arms } })
     }
 
-    fn chain(&mut self, cases: &[Case<'_>]) -> TokenStream {
+    fn chain(&mut self, cases: &[Case<'_>], decision: Option<&Ident>) -> TokenStream {
         let [Case { arm, condition, captures }, rest @ ..] = cases else { return quote!(()) };
         let (span, support) = (arm.pat.span(), support(arm.pat.span()));
         let with_captures = |this: &mut Self, expression: &Expr| {
@@ -154,7 +171,8 @@ impl Rewriter<'_> {
             let mut guard = |this: &mut Self| with_captures(this, guard);
             condition = self.branch(condition, span, &mut guard, &mut |_| quote!(#support::literal([false])));
         }
-        self.branch(condition, span, &mut |this| with_captures(this, &arm.body), &mut |this| this.chain(rest))
+        let mut body = |this: &mut Self| with_captures(this, &arm.body);
+        self.decided_branch(condition, decision, span, &mut body, &mut |this| this.chain(rest, decision))
     }
 }
 

@@ -2,12 +2,15 @@
 
 mod attributes;
 mod calls;
+mod closures;
 mod control;
 mod expressions;
+mod iterators;
 mod library;
 mod loans;
 mod macros;
 mod matches;
+mod nested;
 mod patterns;
 mod places;
 mod statements;
@@ -77,8 +80,6 @@ struct Rewriter<'a> {
     /// The name of a free function, to catch it calling itself.
     own_name: Option<Ident>,
     locals: Vec<(Ident, Binding)>,
-    /// How many of the locals lie outside the innermost `move` closure.
-    moved_locals: usize,
     targets: Vec<JumpTarget>,
     /// The labelled block whose remaining code a jump skips.
     region: Lifetime,
@@ -86,8 +87,10 @@ struct Rewriter<'a> {
     jumps: usize,
     /// Whether the function has begun a branch or a loop, so that what follows may not always be reached.
     has_branched: bool,
-    /// The positions among the locals of those that are spelled like iterators, and of those declared as slices.
-    iterators: Vec<usize>,
+    iterators: Vec<iterators::Named>,
+    /// The module and the name of each replaced function that a `use` in the body brings in.
+    imports: Vec<[Ident; 2]>,
+    /// The positions among the locals of those that are declared as slices.
     slices: Vec<usize>,
     swapped: library::Swapped,
     repeats: Vec<loans::Repeat>,
@@ -116,6 +119,10 @@ pub fn rewrite(
     }
     let earlier_errors = errors.0.len();
     let scalars = outer.within(&mut signature.generics, errors);
+    let item = match &signature.output {
+        ReturnType::Type(_, ty) if kind == Function::Free => scalars.item_of(ty).cloned(),
+        _ => None,
+    };
     if kind == Function::Next {
         signature.output = parse_quote_spanned!(signature.output.span()=> -> ::std::option::Option<Self::Item>);
     } else {
@@ -126,12 +133,12 @@ pub fn rewrite(
         scalars,
         own_name: matches!(kind, Function::Kernel | Function::Free).then(|| signature.ident.clone()),
         locals: vec![],
-        moved_locals: 0,
         targets: vec![],
         region: Lifetime::new("'function", Span::mixed_site()),
         jumps: 0,
         has_branched: false,
         iterators: vec![],
+        imports: vec![],
         slices: vec![],
         swapped: Default::default(),
         repeats: vec![],
@@ -143,9 +150,15 @@ pub fn rewrite(
     let bindings: TokenStream = inputs.map(|input| rewriter.parameter(input, kind)).collect();
     if let Some(body) = body {
         attributes::check(body, rewriter.errors);
+        nested::mark_functions(body);
+        visit_mut::VisitMut::visit_block_mut(&mut iterators::Parts, body);
         let support = support(Span::call_site());
         let statements = rewriter.function(kind == Function::Kernel, |rewriter| rewriter.block(body));
         let statements = match kind {
+            _ if let Some(item) = item => {
+                signature.output = rewriter.items_type(item, signature);
+                quote!(#support::Sequence::items({ #statements }))
+            }
             Function::Next => quote!(#support::Maybe::constant({ #statements })),
             _ => statements,
         };
@@ -167,6 +180,15 @@ pub fn rewrite(
 }
 
 impl Rewriter<'_> {
+    /// What stands for a returned `impl Iterator<Item = item>`.
+    fn items_type(&mut self, mut item: Type, signature: &Signature) -> ReturnType {
+        let (span, support) = (signature.output.span(), support(signature.output.span()));
+        let borrows = |input: &FnArg| matches!(input, FnArg::Typed(input) if matches!(*input.ty, Type::Reference(_)));
+        let lifetime = if signature.inputs.iter().any(borrows) { quote!('_) } else { quote!('static) };
+        self.scalars.rewrite(&mut item, self.errors);
+        parse_quote_spanned!(span=> -> #support::Items<#lifetime, #item>)
+    }
+
     /// Returns the statements that make the parameter ready for the body.
     fn parameter(&mut self, input: &mut FnArg, kind: Function) -> TokenStream {
         let support = support(input.span());
@@ -185,13 +207,22 @@ impl Rewriter<'_> {
             }
         };
         if !take_attribute(&mut input.attrs, "comptime") {
+            if let Pat::Ident(PatIdent { ident: name, .. }) = (*input.pat).clone()
+                && let Some(mut item) = self.scalars.item_of(&input.ty).cloned()
+            {
+                self.scalars.rewrite(&mut item, self.errors);
+                *input.ty = parse_quote_spanned!(input.ty.span()=> impl #support::Sequence<Item = #item>);
+                self.name_iterator(iterators::Kind::Items);
+                let bindings = self.bind(&mut input.pat);
+                return quote_spanned!(name.span()=> let #name = #support::Sequence::items(#name); #bindings);
+            }
             let is_inert = self.scalars.is_inert(&input.ty);
             match &*input.ty {
                 Type::Reference(to) if matches!(*to.elem, Type::Slice(_)) && self.scalars.is_inert(&to.elem) => {
                     self.slices.push(self.locals.len());
                 }
                 ty @ Type::ImplTrait(_) if mentions(ty.to_token_stream(), &|name| name == "Iterator") => {
-                    self.iterators.push(self.locals.len());
+                    self.name_iterator(iterators::Kind::Plain);
                 }
                 _ => {}
             }
@@ -239,7 +270,8 @@ impl Rewriter<'_> {
         let outer = self.locals.len();
         let result = rewrite(self);
         self.locals.truncate(outer);
-        self.iterators.retain(|&position| position < outer);
+        self.iterators.retain(|named| named.position < outer);
+        self.slices.retain(|&position| position < outer);
         result
     }
 
@@ -252,12 +284,8 @@ impl Rewriter<'_> {
     fn lookup(&mut self, path: &ExprPath) -> Option<Binding> {
         let name = path.path.get_ident()?;
         let position = self.locals.iter().rposition(|(local, _)| local == name)?;
-        let binding = self.locals[position].1;
-        if binding == Binding::Variable && position < self.moved_locals {
-            let fix = format!("remove `move`, or first copy it with `let {name} = {name};`");
-            self.errors.add(name, format!("a `move` closure cannot capture the `mut` variable `{name}`: {fix}"));
-        }
-        Some(binding)
+        self.check_unspent(name, position);
+        Some(self.locals[position].1)
     }
 
     /// Reports a mistake, and returns an expression of any type to stand in its place.

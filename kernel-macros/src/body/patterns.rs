@@ -54,11 +54,42 @@ impl Visit<'_> for Tests {
     }
 }
 
+/// Whether a pattern looks at nothing but which variant its subject is.
+pub fn tests_only_variant(pattern: &Pat) -> bool {
+    match pattern {
+        Pat::Or(or) => or.cases.iter().all(tests_only_variant),
+        Pat::Path(_) => !Tests::of([pattern]).scalar,
+        Pat::Ident(name) if name.ident == "None" => true,
+        _ => Tests::of([contents_of_some(pattern).unwrap_or(pattern)]).is_empty(),
+    }
+}
+
+/// Whether a pattern has a `ref mut`, and so needs its subject itself and not a snapshot.
+pub fn borrows_mutably(pattern: &Pat) -> bool {
+    struct Search(bool);
+
+    impl Visit<'_> for Search {
+        fn visit_pat_ident(&mut self, name: &PatIdent) {
+            self.0 |= name.by_ref.is_some() && name.mutability.is_some();
+            visit::visit_pat_ident(self, name);
+        }
+    }
+
+    let mut search = Search(false);
+    search.visit_pat(pattern);
+    search.0
+}
+
 fn contents_of_some(pattern: &Pat) -> Option<&Pat> {
     match pattern {
         Pat::TupleStruct(variant) if variant.path.is_ident("Some") => variant.elems.first(),
         _ => None,
     }
+}
+
+/// Whether this is `name @ ..`.
+fn names_rest(pattern: &Pat) -> bool {
+    matches!(pattern, Pat::Ident(PatIdent { subpat: Some((_, inner)), .. }) if matches!(**inner, Pat::Rest(_)))
 }
 
 /// The parts of a pattern that has tests of GPU values in it, each with the part of the subject that it stands for.
@@ -75,7 +106,14 @@ fn parts<'a>(pattern: &'a Pat, whole: &TokenStream) -> Option<Vec<(&'a Pat, Toke
         _ if !(tests.scalar || tests.option || tests.path) => return None,
         Pat::Paren(inner) => vec![(&*inner.pat, whole.clone())],
         Pat::Tuple(PatTuple { elems, .. }) => leading(elems)?.map(|(elem, at)| (elem, quote!(#whole.#at))).collect(),
-        Pat::Slice(PatSlice { elems, .. }) => leading(elems)?.map(|(elem, at)| (elem, quote!(#whole[#at]))).collect(),
+        Pat::Slice(PatSlice { elems, .. }) if !elems.iter().any(names_rest) => {
+            let rest = elems.iter().position(|elem| matches!(elem, Pat::Rest(_))).unwrap_or(elems.len());
+            let element = |at: usize| match elems.len() - at {
+                from_end if at > rest => quote!(#whole[#whole.len() - #from_end]),
+                _ => quote!(#whole[#at]),
+            };
+            elems.iter().enumerate().filter(|&(at, _)| at != rest).map(|(at, elem)| (elem, element(at))).collect()
+        }
         Pat::TupleStruct(PatTupleStruct { path, elems, .. }) if is_struct(path) && tests.scalar => {
             leading(elems)?.map(|(elem, at)| (elem, quote!(#whole.#at))).collect()
         }
@@ -98,7 +136,10 @@ impl Rewriter<'_> {
         let equals = |value| quote_spanned!(span=> #support::Probe(&#scalar).equals([&#value]));
         if let Some(parts) = parts(pattern, part) {
             let tests = parts.iter().map(|(inner, part)| self.test(inner, part));
-            return quote!((#always #(& #tests)*));
+            let all = quote!((#always #(& #tests)*));
+            let Pat::Slice(PatSlice { elems, .. }) = pattern else { return all };
+            let (count, fits) = (parts.len(), if parts.len() < elems.len() { quote!(>=) } else { quote!(==) });
+            return quote!((if #part.len() #fits #count { #all } else { #support::literal([false]) }));
         }
         if let Some(inner) = contents_of_some(pattern) {
             let contents = hidden("_contents");

@@ -134,6 +134,9 @@ impl Rewriter<'_> {
         may_stand_in: bool,
     ) -> TokenStream {
         let support = support(expr.span());
+        if mutability.is_some() {
+            self.check_borrowed_iterator(expr);
+        }
         if let Expr::Index(element @ ExprIndex { expr: base, index, .. }) = bare(expr)
             && may_stand_in
             && !matches!(bare(index), Expr::Lit(_) | Expr::Range(_))

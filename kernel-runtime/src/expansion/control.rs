@@ -89,6 +89,10 @@ impl<V> Branch<V> {
         Self { condition: condition.id(), constant, arms: Cell::new(None), join: Join::new() }
     }
 
+    pub(super) fn is_constant(&self) -> bool {
+        self.constant.is_some()
+    }
+
     pub fn enter_then(&self) -> bool {
         if self.constant.is_none() {
             self.arms.set(Some(build(|builder| builder.begin_then(self.condition))));

@@ -3,13 +3,14 @@
 //! Such an enum becomes a struct with a constant for each variant. Plain Rust cannot match on that, so it cannot
 //! mistake a value that is chosen at run time for one variant.
 
-use super::{Lift, Probe, Watch};
+use super::{Branch, Lift, Ordered, Probe, Watch};
 use crate::{
     DType,
-    lang::{Handle, Val, Value, data::Same, refuse, value::Part},
+    lang::{Comparison, Data, Handle, Maybe, Val, Value, data::Same, refuse, value::Part},
 };
 use std::{
     cmp::Ordering,
+    convert::Infallible,
     fmt,
     hash::{Hash, Hasher},
 };
@@ -84,6 +85,12 @@ impl Same for Variant {
     }
 }
 
+impl Ordered for Variant {
+    fn below(&self, other: &Self) -> Val<bool> {
+        self.number().below(&other.number())
+    }
+}
+
 // The probe holds the pattern, whose type is always known.
 impl<V: Lift<Lifted: Same> + Copy> Probe<&V> {
     pub fn matched_by(self, subject: &V::Lifted) -> Val<bool> {
@@ -111,3 +118,53 @@ impl<V> PlainVariant<V> for Probe<&V> {
         (std::mem::discriminant(self.0) == std::mem::discriminant(subject)).into()
     }
 }
+
+/// What a `match` on variants may have to decide at run time.
+pub trait Chosen {}
+
+impl<T> Chosen for Val<T> {}
+impl<V: Data> Chosen for Maybe<V> {}
+impl Chosen for Comparison {}
+impl<V: Chosen> Chosen for &V {}
+impl<V: Chosen> Chosen for &mut V {}
+
+/// Says what follows an arm of such a `match`: the code of the next arm is built too.
+pub struct AtRunTime;
+
+impl AtRunTime {
+    pub fn ends<V>(&self, _: &Branch<V>) -> bool {
+        false
+    }
+
+    pub fn go_on(&self) {}
+}
+
+/// Only one arm is built. The type of `go_on` tells rustc so, and each arm may then move the same value.
+pub struct Specialised;
+
+impl Specialised {
+    pub fn ends<V>(&self, branch: &Branch<V>) -> bool {
+        if !branch.is_constant() {
+            refuse("this `match` depends on run-time values inside plain data: match on those values themselves");
+        }
+        true
+    }
+
+    pub fn go_on(&self) -> Infallible {
+        unreachable!("the `match` has ended")
+    }
+}
+
+impl<V: Chosen> Probe<&V> {
+    pub fn decision(self) -> AtRunTime {
+        AtRunTime
+    }
+}
+
+pub trait PlainDecision: Sized {
+    fn decision(self) -> Specialised {
+        Specialised
+    }
+}
+
+impl<V> PlainDecision for Probe<V> {}

@@ -1,13 +1,13 @@
 //! The standard library's ways of moving values, as GPU code. Its own would move the handles of variables.
 
-use super::{Operand, control::when, indexing::candidates, less};
+use super::{Ordered, control::when, indexing::candidates, less};
 use crate::lang::{
-    Data, Int, Maybe, Val, Value,
+    Comparison, Data, Maybe, Val, Value,
     data::Same,
     refuse, select,
     value::{assign, snapshot},
 };
-use std::{borrow::Borrow, slice};
+use std::slice;
 
 /// Takes precedence over the methods of slices, since an array need not be unsized to reach it.
 pub trait ArrayMethods<V: Value + Clone>: AsRef<[V]> + AsMut<[V]> {
@@ -67,24 +67,41 @@ pub trait ArrayMethods<V: Value + Clone>: AsRef<[V]> + AsMut<[V]> {
         }
     }
 
-    /// An insertion sort as a network.
-    fn sort<T: Int>(&mut self)
-    where
-        V: Borrow<Val<T>> + From<Val<T>> + Operand<Scalar = T>,
-    {
-        rearrange(self, |values| {
-            for low in (1..values.len()).flat_map(|end| (0..end).rev()) {
-                let (a, b) = (*values[low].borrow(), *values[low + 1].borrow());
-                (values[low], values[low + 1]) = (a.fast_min(b).into(), a.fast_max(b).into());
-            }
-        });
+    fn sort_by(&mut self, mut compare: impl FnMut(&V, &V) -> Comparison) {
+        sort(self, |a, b| compare(a, b).is_gt());
     }
 
-    fn sort_unstable<T: Int>(&mut self)
+    fn sort_by_key<K: Ordered>(&mut self, mut key: impl FnMut(&V) -> K) {
+        sort(self, |a, b| key(b).below(&key(a)));
+    }
+
+    fn sort(&mut self)
     where
-        V: Borrow<Val<T>> + From<Val<T>> + Operand<Scalar = T>,
+        V: Ordered,
+    {
+        sort(self, |a, b| b.below(a));
+    }
+
+    fn sort_unstable(&mut self)
+    where
+        V: Ordered,
     {
         self.sort();
+    }
+
+    fn sort_unstable_by(&mut self, compare: impl FnMut(&V, &V) -> Comparison) {
+        self.sort_by(compare);
+    }
+
+    fn sort_unstable_by_key<K: Ordered>(&mut self, key: impl FnMut(&V) -> K) {
+        self.sort_by_key(key);
+    }
+
+    fn is_sorted(&self) -> Val<bool>
+    where
+        V: Ordered,
+    {
+        self.as_ref().windows(2).fold(true.into(), |all: Val<bool>, pair| all & pair[0].at_most(&pair[1]))
     }
 
     fn contains(&self, value: &V) -> Val<bool>
@@ -120,6 +137,10 @@ pub trait ArrayMethods<V: Value + Clone>: AsRef<[V]> + AsMut<[V]> {
         self.as_mut().chunks_mut(len.constant())
     }
 
+    fn chunks_exact_mut(&mut self, len: Val<usize>) -> slice::ChunksExactMut<'_, V> {
+        self.as_mut().chunks_exact_mut(len.constant())
+    }
+
     fn split_at(&self, position: Val<usize>) -> (&[V], &[V]) {
         self.as_ref().split_at(position.constant())
     }
@@ -137,6 +158,16 @@ fn rearrange<V: Value + Clone>(array: &mut (impl ArrayMethods<V> + ?Sized), chan
     let mut values = array.to_vec();
     change(&mut values);
     array.copy_from_slice(&values);
+}
+
+/// An insertion sort as a network. It swaps only neighbours that are out of order, and so is stable.
+fn sort<V: Value + Clone>(array: &mut (impl ArrayMethods<V> + ?Sized), mut is_after: impl FnMut(&V, &V) -> Val<bool>) {
+    rearrange(array, |values| {
+        for low in (1..values.len()).flat_map(|end| (0..end).rev()) {
+            let (a, b) = (values[low].clone(), values[low + 1].clone());
+            (values[low], values[low + 1]) = select(is_after(&a, &b), (b.clone(), a.clone()), (a, b));
+        }
+    });
 }
 
 fn pick<V: Value + Clone>(values: &[V], candidates: &[(usize, Val<bool>)]) -> V {

@@ -1,6 +1,6 @@
 //! `base[index]`, for views, vectors, arrays and slices.
 
-use super::{Lift, Probe, Visit, Visited, Watch, check_index, control::when, less, state::refuse_changed};
+use super::{Edition, Lift, Probe, Visit, Visited, Watch, check_index, control::when, less, state::refuse_changed};
 use crate::lang::trace::{build, with_trace};
 use crate::lang::{
     Data, Handle, Scalar, Val, Value, Vector, View, refuse, select,
@@ -79,8 +79,9 @@ impl<V: Value> StandIn<V> {
 }
 
 fn stand_in_for<V: Lift + Clone>(items: &[V], index: Val<usize>) -> StandIn<V::Lifted> {
-    let element = choose(items, index);
+    let mut element = choose(items, index);
     if index.bits_if_constant().is_some() {
+        Edition::share(&mut element);
         return StandIn::new(element, None);
     }
     let (index, places) =

@@ -4,14 +4,15 @@
 //! [`Items`] at the first method that takes a scalar or a condition, and a range at any method that it lacks.
 
 use super::{
-    Lift, Loop, Operand, Probe, Sequence, Steps, less, less_or_equal,
+    Lift, Loop, Operand, Ordered, Probe, Sequence, Steps, less, less_or_equal,
     loops::{Halt, Pull, Round},
     state::guarded,
+    variable,
 };
 use crate::lang::{
-    Data, Dyn, Maybe, Number, Scalar, Val, Value, refuse, select,
+    Data, Dyn, Maybe, Number, Scalar, Val, Value, refuse,
     trace::build,
-    value::{assign, declare, snapshot},
+    value::{assign, snapshot},
 };
 use std::{cell::Cell, rc::Rc};
 use tilewright_ir::Point;
@@ -30,11 +31,6 @@ pub struct Items<'a, T> {
 
 fn here() -> Point {
     build(|builder| builder.point())
-}
-
-fn variable<V: Value>(mut value: V, name: &'static str) -> V {
-    declare(&mut value, name);
-    value
 }
 
 /// Gives 0, 1, 2 and so on.
@@ -57,6 +53,13 @@ impl<'a, I: Iterator + 'a> Probe<I> {
     }
 }
 
+impl<'a, I: Iterator<Item: Ordered> + 'a> Probe<I> {
+    /// Rust finds the least of plain data by itself.
+    pub fn ordered_items(self) -> Items<'a, I::Item> {
+        Items::of(self.0)
+    }
+}
+
 impl<I: Iterator<Item: Value>> Probe<I> {
     /// `copied` would copy the handles of variables, and not their values.
     pub fn snapshots(self) -> std::iter::Map<I, fn(I::Item) -> I::Item> {
@@ -69,6 +72,10 @@ impl<T: Scalar> Probe<Steps<T>> {
         Sequence::items(self.0)
     }
 
+    pub fn ordered_items<'a>(self) -> Items<'a, Val<T>> {
+        Sequence::items(self.0)
+    }
+
     pub fn range_items<'a>(self) -> Items<'a, Val<T>> {
         Sequence::items(self.0)
     }
@@ -78,6 +85,10 @@ pub trait NoItems<V>: Sized {
     fn items(self) -> V;
 
     fn plain_items(self) -> V {
+        self.items()
+    }
+
+    fn ordered_items(self) -> V {
         self.items()
     }
 
@@ -151,6 +162,10 @@ impl<'a, T: 'a> Items<'a, T> {
 
     pub fn map<U>(self, mut f: impl FnMut(T) -> U + 'a) -> Items<'a, U> {
         self.each(move |item, _| Ok(f(item)))
+    }
+
+    pub fn inspect(self, mut f: impl FnMut(&T) + 'a) -> Self {
+        self.each(move |item, _| Ok(item).inspect(&mut f))
     }
 
     pub fn filter(self, mut test: impl FnMut(&T) -> Val<bool> + 'a) -> Self {
@@ -256,6 +271,16 @@ impl<'a, T: 'a> Items<'a, T> {
         self.known().collect()
     }
 
+    pub fn cycle(self) -> Self
+    where
+        T: Clone,
+    {
+        if !self.is_pure {
+            refuse("`cycle` cannot run a closure again: put it straight after the range or the array");
+        }
+        Self::of(self.collect::<Vec<_>>().into_iter().cycle())
+    }
+
     pub fn chain(self, other: impl Sequence<Item = T> + 'a) -> Self {
         Self::of(self.known().chain(Sequence::items(other).known()))
     }
@@ -315,16 +340,20 @@ impl<'a, T: 'a> Items<'a, T> {
         snapshot(found)
     }
 
-    pub fn any(self, mut test: impl FnMut(T) -> Val<bool>) -> Val<bool> {
-        self.find_map(|item| test(item).then_some(())).is_some
+    pub fn any<B: Into<Val<bool>>>(self, mut test: impl FnMut(T) -> B) -> Val<bool> {
+        self.find_map(|item| test(item).into().then_some(())).is_some
     }
 
-    pub fn all(self, mut test: impl FnMut(T) -> Val<bool>) -> Val<bool> {
-        !self.any(|item| !test(item))
+    pub fn all<B: Into<Val<bool>>>(self, mut test: impl FnMut(T) -> B) -> Val<bool> {
+        !self.any(|item| !test(item).into())
     }
 
-    pub fn position(self, mut test: impl FnMut(T) -> Val<bool>) -> Maybe<Val<usize>> {
-        self.enumerate().find_map(|(position, item)| test(item).then_some(position))
+    pub fn position<B: Into<Val<bool>>>(self, mut test: impl FnMut(T) -> B) -> Maybe<Val<usize>> {
+        self.enumerate().find_map(|(position, item)| test(item).into().then_some(position))
+    }
+
+    pub fn rposition(self, mut test: impl FnMut(T) -> Val<bool>) -> Maybe<Val<usize>> {
+        self.enumerate().rev().find_map(|(position, item)| test(item).then_some(position))
     }
 }
 
@@ -335,58 +364,5 @@ impl<'a, 'b: 'a, V: Copy + Lift + 'a> Items<'a, &'b V> {
 
     pub fn cloned(self) -> Items<'a, V::Lifted> {
         self.copied()
-    }
-}
-
-/// The methods that give one of the items.
-impl<'a, T: Lift<Lifted = V> + 'a, V: Data<Stored: Clone>> Items<'a, T> {
-    pub fn find(self, mut test: impl FnMut(&T) -> Val<bool>) -> Maybe<V> {
-        self.find_map(|item| test(&item).then_some(item.lift()))
-    }
-
-    pub fn nth(self, position: Val<usize>) -> Maybe<V> {
-        self.skip(position).find(|_| true.into())
-    }
-
-    pub fn last(self) -> Maybe<V> {
-        self.fold(Maybe::default(), |_, item| Some(item.lift()).into())
-    }
-
-    pub fn reduce(self, mut f: impl FnMut(V, V) -> V) -> Maybe<V> {
-        self.fold(Maybe::default(), |whole: Maybe<V>, item| {
-            let item = item.lift().store();
-            Some(whole.map_or(V::load(item.clone()), |whole| f(whole, V::load(item)))).into()
-        })
-    }
-
-    /// `replaces` is given the key of an item, and then that of the best so far.
-    fn best<K: Scalar>(self, mut key: impl FnMut(&T) -> Val<K>, replaces: fn(Val<K>, Val<K>) -> Val<bool>) -> Maybe<V> {
-        let keep_better = |(best, best_key): (Maybe<V>, Val<K>), item| {
-            let key = key(&item);
-            select(best.is_none() | replaces(key, best_key), (Some(item.lift()).into(), key), (best, best_key))
-        };
-        self.fold((Maybe::default(), K::zero()), keep_better).0
-    }
-
-    pub fn min_by_key<K: Operand>(self, mut key: impl FnMut(&T) -> K) -> Maybe<V> {
-        self.best(|item| key(item).operand(), less)
-    }
-
-    pub fn max_by_key<K: Operand>(self, mut key: impl FnMut(&T) -> K) -> Maybe<V> {
-        self.best(|item| key(item).operand(), |key, best| less_or_equal(best, key))
-    }
-
-    pub fn min(self) -> Maybe<V>
-    where
-        T: Operand + Copy,
-    {
-        self.min_by_key(|item| *item)
-    }
-
-    pub fn max(self) -> Maybe<V>
-    where
-        T: Operand + Copy,
-    {
-        self.max_by_key(|item| *item)
     }
 }

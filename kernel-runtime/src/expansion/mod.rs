@@ -15,11 +15,13 @@ mod items;
 mod lift;
 mod loops;
 mod options;
+mod picks;
 mod probe;
 mod state;
 mod steps;
 mod text;
 
+pub use crate::lang::order::{Ordered, cmp};
 pub use crate::{
     DType, Grid, Literal, Result, Target, Tensor, TensorSpec,
     lang::{
@@ -34,15 +36,16 @@ pub(crate) use checks::check_index;
 pub use checks::{assert, panic, print, unreachable};
 pub use comptime::Comptime;
 pub use control::{Block, Branch};
-pub use enums::Variant;
+pub use enums::{Chosen, Variant};
 pub use in_place::{ArrayMethods, mem};
 pub use indexing::Position;
 pub use items::Items;
 pub use lift::{Castable, Lift, Lower, Operand};
 pub use loops::{Loop, Sequence};
 pub use options::{Nothing, OptionOf, PlainType, iter};
+pub use picks::Pick;
 pub use probe::Probe;
-pub use state::{DropsOnGpu, Home, Loan, Referent, Watch, dropping, lent, loose, made, noted, with};
+pub use state::{Birth, DropsOnGpu, Edition, Home, Loan, Referent, Watch, dropping, lent, loose, made, noted, with};
 pub(crate) use state::{Ledger, require_no_copy};
 pub use steps::Steps;
 use text::Show;
@@ -53,7 +56,7 @@ pub mod methods {
     pub use super::{
         comptime::NoKey as _,
         control::FinishPlain as _,
-        enums::{PlainConstant as _, PlainVariant as _},
+        enums::{PlainConstant as _, PlainDecision as _, PlainVariant as _},
         indexing::{Indexed as _, PlainElement as _, PlainElementMut as _},
         items::NoItems as _,
         options::{Opened as _, PlainOption as _, PlainType as _, Tested as _},
@@ -63,7 +66,7 @@ pub mod methods {
     };
 }
 
-use crate::lang::{compare, trace::with_trace};
+use crate::lang::{compare, trace::with_trace, value::declare};
 use tilewright_ir::{Binary, Location};
 
 /// Helpers are inlined, so a deeper chain of calls is recursion that no constant ends.
@@ -143,6 +146,10 @@ pub mod compare {
         super::less_or_equal(a, b)
     }
 
+    pub fn within<T: Scalar>([start, end, value]: [Val<T>; 3], is_closed: bool) -> Val<bool> {
+        less_or_equal([start, value]) & if is_closed { less_or_equal([value, end]) } else { less([value, end]) }
+    }
+
     pub fn greater<T: Scalar>([a, b]: [Val<T>; 2]) -> Val<bool> {
         super::less(b, a)
     }
@@ -161,6 +168,16 @@ impl<V> Value for Visited<'_, V> {
     fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
         self.1(self.0, visit);
     }
+}
+
+/// The first value of a `let` that has none.
+pub fn unset<V: Data<Stored = V>>() -> V {
+    V::blank().unwrap_or_else(|| refuse("this variable needs a first value: write `let x = if .. { a } else { b };`"))
+}
+
+pub fn variable<V: Value>(mut value: V, name: &'static str) -> V {
+    declare(&mut value, name);
+    value
 }
 
 pub fn assign_to<V>(place: &mut V, [mut value]: [V; 1], visit: Visit<V>) {

@@ -1,8 +1,10 @@
 //! Operators on scalars. Integers wrap, as in Rust's release builds, and narrow floats round after each operation.
 
-use super::{Bits, Int, Number, Raw, Val, cast::narrowed, math, refuse, trace::build, value::assign};
+use super::{
+    Bits, Int, Number, Raw, Val, cast::narrowed, math, refuse, scalar::is_pointer_sized, trace::build, value::assign,
+};
 use crate::{Complex64, DType};
-use std::{any::TypeId, ops::*};
+use std::ops::*;
 use tilewright_ir::{Binary, Unary};
 
 fn arithmetic(op: Binary, a: Raw, b: Raw) -> Raw {
@@ -43,8 +45,7 @@ fn bitwise(op: Binary, a: Raw, b: Raw) -> Raw {
 }
 
 fn shift<T: 'static>(op: Binary, a: Raw, count: Raw) -> Raw {
-    let is_pointer_sized = [TypeId::of::<usize>(), TypeId::of::<isize>()].contains(&TypeId::of::<T>());
-    if let Some(count) = count.bits_if_constant().filter(|&count| is_pointer_sized && count >= 32) {
+    if let Some(count) = count.bits_if_constant().filter(|&count| is_pointer_sized::<T>() && count >= 32) {
         refuse(format!(
             "`usize` and `isize` have 32 bits on the GPU, too few for a shift by {count}: cast to `u64` or `i64`"
         ));

@@ -105,3 +105,37 @@ macro_rules! float_bits {
 }
 
 float_bits!(f16, u16; bf16, u16; f32, u32; f64, u64;);
+
+macro_rules! bytes {
+    ($($size:literal: $($number:ty),*;)*) => {$($(
+        impl Val<$number> {
+            /// The bytes, least significant first.
+            pub fn to_le_bytes(self) -> [Val<u8>; $size] {
+                let bytes = Vector::from([self]).bitcast().to_vec();
+                std::array::from_fn(|position| bytes[position])
+            }
+
+            /// The bytes, most significant first.
+            pub fn to_be_bytes(self) -> [Val<u8>; $size] {
+                reversed(self.to_le_bytes())
+            }
+
+            /// The number with these bytes, least significant first.
+            pub fn from_le_bytes(bytes: [Val<u8>; $size]) -> Self {
+                Vector::from(bytes).bitcast().to_vec()[0]
+            }
+
+            /// The number with these bytes, most significant first.
+            pub fn from_be_bytes(bytes: [Val<u8>; $size]) -> Self {
+                Self::from_le_bytes(reversed(bytes))
+            }
+        }
+    )*)*};
+}
+
+bytes!(1: u8, i8; 2: u16, i16, f16, bf16; 4: u32, i32, f32; 8: u64, i64, f64;);
+
+fn reversed<const N: usize>(mut bytes: [Val<u8>; N]) -> [Val<u8>; N] {
+    bytes.reverse();
+    bytes
+}

@@ -119,6 +119,14 @@ impl<V: Data> Maybe<V> {
         self.and_then(|value| Self::new(test(&value), value))
     }
 
+    pub fn and<U: Data>(self, other: Maybe<U>) -> Maybe<U> {
+        Maybe { is_some: self.is_some & other.is_some, ..other }
+    }
+
+    pub fn xor(self, other: Self) -> Self {
+        Self { is_some: self.is_some ^ other.is_some, ..self.or(other) }
+    }
+
     pub fn or(self, other: Self) -> Self {
         select(self.is_some, self, other)
     }
@@ -129,6 +137,11 @@ impl<V: Data> Maybe<V> {
 
     pub fn zip<U: Data>(self, other: Maybe<U>) -> Maybe<(V, U)> {
         Maybe { is_some: self.is_some & other.is_some, stored: self.stored.zip(other.stored) }
+    }
+
+    /// It is an error if it is not known by then which of the two this is.
+    pub fn ok_or<E>(self, error: E) -> Result<V, E> {
+        self.constant().ok_or(error)
     }
 
     pub fn take(&mut self) -> Self {
@@ -142,6 +155,26 @@ impl<V: Data> Maybe<V> {
 
 #[allow(missing_docs)]
 impl<V: Data<Stored = V> + Value> Maybe<V> {
+    /// It is an error if it is not known by then which of the two this is.
+    pub fn iter(&self) -> std::option::IntoIter<&V> {
+        self.stored.as_ref().filter(|_| self.is_some.constant()).into_iter()
+    }
+
+    /// For a pattern, which then borrows what this holds.
+    #[allow(clippy::should_implement_trait)]
+    pub fn as_mut(&mut self) -> &mut Self {
+        self
+    }
+
+    /// For an iterator's item that stood behind a reference, and has been copied already.
+    pub fn copied(self) -> Self {
+        self
+    }
+
+    pub fn cloned(self) -> Self {
+        self
+    }
+
     pub fn get_or_insert(&mut self, value: V) -> &mut V {
         self.get_or_insert_with(|| value)
     }
@@ -154,6 +187,20 @@ impl<V: Data<Stored = V> + Value> Maybe<V> {
     pub fn insert(&mut self, value: V) -> &mut V {
         assign(self, Some(value).into());
         self.stored.as_mut().expect("it has been assigned")
+    }
+}
+
+#[allow(missing_docs)]
+impl<V: Data> Maybe<Maybe<V>> {
+    pub fn flatten(self) -> Maybe<V> {
+        self.and_then(|inner| inner)
+    }
+}
+
+#[allow(missing_docs)]
+impl<T: Scalar> Maybe<Val<T>> {
+    pub fn as_ref(&self) -> Maybe<&Val<T>> {
+        snapshot(Maybe { is_some: self.is_some, stored: self.stored })
     }
 }
 

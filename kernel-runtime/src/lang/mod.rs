@@ -10,6 +10,7 @@ pub(crate) mod data;
 mod math;
 mod maybe;
 pub(crate) mod memory;
+pub(crate) mod order;
 mod scalar;
 pub(crate) mod shared;
 mod subgroup;
@@ -25,6 +26,7 @@ pub use collective::{Scan, group_reduce, group_scan, strided_reduce, workgroup_m
 pub use data::Data;
 pub use math::gelu;
 pub use maybe::Maybe;
+pub use order::Comparison;
 pub use scalar::{Any, Bits, Dyn, Float, Int, Number, Scalar, Slot, Wide, with_dtype};
 pub(crate) use scalar::{MAX_SLOTS, Slots};
 pub use shared::Shared;

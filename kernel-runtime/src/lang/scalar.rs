@@ -5,7 +5,7 @@ use super::{
     trace::{is_tracing, with_trace},
 };
 use crate::{Complex32, Complex64, DType, Literal, bf16, expansion::Steps, f16};
-use std::marker::PhantomData;
+use std::{any::TypeId, marker::PhantomData};
 
 pub(crate) const MAX_SLOTS: usize = 8;
 
@@ -69,6 +69,10 @@ pub(super) fn known_dtype<T: Scalar>() -> Option<DType> {
     } else {
         T::resolve(&[None; MAX_SLOTS], None)
     }
+}
+
+pub(super) fn is_pointer_sized<T: 'static>() -> bool {
+    [TypeId::of::<usize>(), TypeId::of::<isize>()].contains(&TypeId::of::<T>())
 }
 
 /// A scalar with arithmetic: any but `bool`.

@@ -4,7 +4,7 @@ use super::{
     Any, Scalar, literal_bits, refuse,
     trace::{build, is_tracing},
 };
-use crate::{DType, Literal};
+use crate::{DType, Literal, expansion::Edition};
 use std::marker::PhantomData;
 use tilewright_ir::{Binary, Facts, Type, Unary, ValueId, VariableId, eval};
 
@@ -33,6 +33,7 @@ pub struct Val<T> {
     pub(super) dtype: DType,
     pub(super) real: Handle,
     pub(super) imaginary: Option<Handle>,
+    pub(super) edition: Edition,
     /// A handle means nothing on another thread.
     scalar: PhantomData<*const T>,
 }
@@ -56,10 +57,11 @@ impl<T> Val<T> {
     /// From one value, or two for a complex number.
     pub(crate) fn from_parts(dtype: DType, parts: &[ValueId]) -> Self {
         let imaginary = parts.get(1).copied().map(Handle::Value);
-        Self { dtype, real: Handle::Value(parts[0]), imaginary, scalar: PhantomData }
+        Self { dtype, real: Handle::Value(parts[0]), imaginary, edition: Edition::default(), scalar: PhantomData }
     }
 
     pub(crate) fn parts(self) -> impl Iterator<Item = ValueId> {
+        self.edition.require_latest(self.real);
         [self.real].into_iter().chain(self.imaginary).map(Handle::get)
     }
 
@@ -78,13 +80,20 @@ impl<T> Val<T> {
                 real = eval::signed(ty, real) as u64;
             }
             let imaginary = dtype.is_complex().then_some(Handle::Literal(ty, imaginary));
-            return Self { dtype, real: Handle::Literal(ty, real), imaginary, scalar: PhantomData };
+            return Self {
+                dtype,
+                real: Handle::Literal(ty, real),
+                imaginary,
+                edition: Edition::default(),
+                scalar: PhantomData,
+            };
         }
         let parts = literal_bits(literal, dtype).map(|bits| build(|builder| builder.constant(ty, bits)));
         Self::from_parts(dtype, &parts[..1 + usize::from(dtype.is_complex())])
     }
 
     pub(crate) fn id(self) -> ValueId {
+        self.edition.require_latest(self.real);
         self.real.get()
     }
 
@@ -93,7 +102,13 @@ impl<T> Val<T> {
     }
 
     pub(crate) fn retype<U>(self) -> Val<U> {
-        Val { dtype: self.dtype, real: self.real, imaginary: self.imaginary, scalar: PhantomData }
+        Val {
+            dtype: self.dtype,
+            real: self.real,
+            imaginary: self.imaginary,
+            edition: self.edition,
+            scalar: PhantomData,
+        }
     }
 
     pub(crate) fn raw(self) -> Raw {

@@ -4,7 +4,7 @@ use super::{
     Handle, Val, refuse,
     trace::{build, with_trace},
 };
-use crate::expansion::{Watch, require_no_copy};
+use crate::expansion::{Edition, Watch, require_no_copy};
 use tilewright_ir::{MemoryId, ValueId};
 
 /// Scalars, and tuples, arrays, [`Vector`](super::Vector)s, tiles and `#[device]` structs of them.
@@ -25,6 +25,8 @@ pub trait Value {
 #[doc(hidden)]
 pub enum Part<'a> {
     Scalar(&'a mut Handle),
+    /// Comes after the scalars that it is for, with the first of them.
+    Edition(&'a mut Edition, Handle),
     /// Something known when the kernel is specialised, which two values must share to be interchangeable.
     Fixed(u64),
     Memory(MemoryId),
@@ -49,7 +51,7 @@ impl Pieces {
             Part::Scalar(handle) => pieces.handles.push(*handle),
             Part::Fixed(mark) => pieces.shape.push(Some(mark)),
             Part::Memory(memory) => pieces.shape.push(Some(memory.0.into())),
-            Part::Swappable(_) => {}
+            Part::Swappable(_) | Part::Edition(..) => {}
             Part::Opaque => pieces.shape.push(None),
         });
         pieces
@@ -86,17 +88,20 @@ pub(crate) fn snapshot<V: Value>(mut value: V) -> V {
 
 /// Puts each scalar in a new variable.
 pub(crate) fn declare(value: &mut dyn Value, name: &'static str) {
-    value.visit(&mut |part| {
-        if let Part::Scalar(handle) = part {
+    value.visit(&mut |part| match part {
+        Part::Scalar(handle) => {
             let first = handle.get();
             *handle = Handle::Variable(build(|builder| builder.declare(name, first)));
         }
+        Part::Edition(edition, _) => *edition = Edition::FIRST,
+        _ => {}
     });
 }
 
 /// `*place = value`.
 pub fn assign<V: Value>(place: &mut V, mut value: V) {
     assign_pieces(&Pieces::of(place), &Pieces::of(&mut value));
+    Edition::renew(place);
 }
 
 fn assign_pieces(place: &Pieces, value: &Pieces) {
@@ -120,14 +125,16 @@ pub(crate) fn assign_scalar(place: Handle, value: ValueId) {
 }
 
 /// `mem::swap`.
-pub fn swap<V: Value>(a: &mut V, b: &mut V) {
-    let (a, b) = (Pieces::of(a), Pieces::of(b));
+pub fn swap<V: Value>(first: &mut V, second: &mut V) {
+    let (a, b) = (Pieces::of(first), Pieces::of(second));
     let old = Pieces {
         handles: a.handles.iter().map(|handle| Handle::Value(handle.get())).collect(),
         shape: a.shape.clone(),
     };
     assign_pieces(&a, &b);
     assign_pieces(&b, &old);
+    Edition::renew(first);
+    Edition::renew(second);
 }
 
 /// `mem::replace`.
@@ -155,11 +162,13 @@ pub(crate) fn select_into(condition: ValueId, a: &mut dyn Value, b: &mut dyn Val
 
 impl<T> Value for Val<T> {
     fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
+        self.edition.require_latest(self.real);
         visit(Part::Fixed(self.dtype as u64));
         visit(Part::Scalar(&mut self.real));
         if let Some(imaginary) = &mut self.imaginary {
             visit(Part::Scalar(imaginary));
         }
+        visit(Part::Edition(&mut self.edition, self.real));
     }
 
     fn watch(&self, watch: &mut Watch) {

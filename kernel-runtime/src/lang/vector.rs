@@ -5,7 +5,7 @@ use super::{
     trace::with_trace,
     value::{Part, assign, snapshot},
 };
-use crate::expansion::Watch;
+use crate::expansion::{Edition, Watch};
 use std::{marker::PhantomData, ops::*};
 
 /// Scalars in one thread's registers: what a wide load gives, or an index of any rank.
@@ -16,19 +16,27 @@ use std::{marker::PhantomData, ops::*};
 pub struct Vector<T> {
     start: usize,
     len: usize,
+    /// It serves for all the elements, which have none.
+    edition: Edition,
     scalar: PhantomData<*const T>,
 }
 
 impl<T> Vector<T> {
     /// The handles themselves, variables included.
     pub(crate) fn handles(self) -> Vec<Val<T>> {
-        with_trace(|trace| trace.elements[self.start..][..self.len].iter().map(|element| element.retype()).collect())
+        let handles: Vec<Val<T>> = with_trace(|trace| {
+            trace.elements[self.start..][..self.len].iter().map(|element| element.retype()).collect()
+        });
+        handles.iter().take(1).for_each(|first| self.edition.require_latest(first.real));
+        handles
     }
 
     fn from_handles(handles: &[Raw]) -> Self {
         with_trace(|trace| {
+            let (start, edition) = (trace.elements.len(), Edition::default());
             trace.elements.extend(handles);
-            Self { start: trace.elements.len() - handles.len(), len: handles.len(), scalar: PhantomData }
+            trace.elements[start..].iter_mut().for_each(|element| element.edition = edition);
+            Self { start, len: handles.len(), edition, scalar: PhantomData }
         })
     }
 
@@ -159,12 +167,17 @@ impl<T: Copy> From<&[Val<T>]> for Vector<T> {
 
 impl<T> Value for Vector<T> {
     fn visit(&mut self, visit: &mut dyn FnMut(Part<'_>)) {
-        let before = Vector::<super::Any> { start: self.start, len: self.len, scalar: PhantomData }.handles();
+        let before =
+            Vector::<super::Any> { start: self.start, len: self.len, edition: self.edition, scalar: PhantomData }
+                .handles();
         let mut after = before.clone();
         visit(Part::Fixed(self.len as u64));
         after.iter_mut().for_each(|element| element.visit(visit));
         if before.iter().zip(&after).any(|(a, b)| (a.real, a.imaginary) != (b.real, b.imaginary)) {
             *self = Self::from_handles(&after);
+        }
+        if let Some(first) = after.first() {
+            visit(Part::Edition(&mut self.edition, first.real));
         }
     }
 

@@ -1,7 +1,7 @@
 use tilewright::prelude::*;
 
 #[kernel]
-fn example(out: &mut View<u16>) {
+fn example(out: &mut View<u128>) {
     out[0] = out[1];
 }
 

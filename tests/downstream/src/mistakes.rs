@@ -17,7 +17,8 @@ fn the_messages_are_as_recorded() {
 /// What generated code calls, as rustc would show it.
 #[rustfmt::skip]
 const INTERNAL: &[&str] = &[
-    "__tilewright", "tilewright_part", "tilewright_runtime", "expansion", "$WORKSPACE", "Probe", "Slot<", "Steps", "Position",
+    "__tilewright", "tilewright_part", "tilewright_runtime", "expansion", "$WORKSPACE", "Probe", "Slot<", "Steps", "Items",
+    "Position",
     "element_at", "_element`", "_literal`", "integer_range", "_comptime`", "into_key", "`position`", "`body`",
 ];
 

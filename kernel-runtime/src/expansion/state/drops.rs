@@ -1,6 +1,9 @@
 //! `#[device] impl Drop`. Rust drops a value once while the body runs, which is right only if every path drops it there.
 
-use super::{kinds::drops_on_gpu, with_ledger};
+use super::{
+    kinds::{drops_in_plain_rust, drops_on_gpu},
+    with_ledger,
+};
 use crate::lang::refuse;
 use std::{any::type_name, mem::needs_drop};
 
@@ -8,10 +11,20 @@ pub trait DropsOnGpu {}
 
 /// Passes on a value that a constructor has just made.
 pub fn made<V>(value: V) -> V {
+    require_no_plain_drop::<V>();
     if needs_drop::<V>() && drops_on_gpu::<V>() {
         with_ledger(|ledger, builder| ledger.undropped.push((type_name::<V>(), builder.point())));
     }
     value
+}
+
+/// Nothing would notice the paths on which such a value is not dropped.
+pub(super) fn require_no_plain_drop<V>() {
+    if needs_drop::<V>() && drops_in_plain_rust::<V>() {
+        refuse(
+            "this value's `Drop` is plain Rust, and would run once, whatever the GPU does: mark its `impl` `#[device]`",
+        );
+    }
 }
 
 /// Starts `drop`, and says whether to go on with it.

@@ -38,9 +38,26 @@ has_trait! {
     borrows_nothing_mutable: UnwindSafe
 }
 
-has_trait! {
-    /// Whether there is no cell in it, owned or shared. A `dyn` type may have one.
-    has_no_cell: RefUnwindSafe
+has_trait!(has_no_local_cell: RefUnwindSafe);
+
+has_trait!(
+    #[allow(drop_bounds, reason = "the question is whether it has an `impl Drop` of its own")]
+    has_drop: Drop
+);
+
+/// The cells that threads can share, which no auto trait shows.
+const SHARED_CELLS: [&str; 3] = ["std::thread::local::", "core::sync::atomic::", "std::sync::poison::"];
+
+/// Whether there is no cell in it, owned or shared. A `dyn` type may have one.
+pub fn has_no_cell<T: ?Sized>() -> bool {
+    let name = type_name::<T>();
+    has_no_local_cell::<T>() && !SHARED_CELLS.iter().any(|module| name.contains(module))
+}
+
+/// Whether the author's plain Rust runs when this is dropped, and has something that it could change.
+pub fn drops_in_plain_rust<T>() -> bool {
+    let is_standard = || ["core::", "alloc::", "std::"].iter().any(|root| type_name::<T>().starts_with(root));
+    has_drop::<T>() && !drops_on_gpu::<T>() && !borrows_nothing_mutable::<T>() && !is_ours::<T>() && !is_standard()
 }
 
 has_trait!(drops_on_gpu: super::DropsOnGpu);
@@ -64,12 +81,10 @@ pub fn is_ours<T: ?Sized>() -> bool {
     outermost(type_name::<T>()).starts_with(concat!(env!("CARGO_CRATE_NAME"), "::"))
 }
 
-/// Whether this is one of the cells that a static can hold, which no auto trait shows.
+/// Whether this is one of the cells that a static can hold.
 pub fn is_shared_cell<T: ?Sized>() -> bool {
     let name = outermost(type_name::<T>());
-    ["std::thread::local::", "core::sync::atomic::", "std::sync::poison::"]
-        .iter()
-        .any(|module| name.starts_with(module))
+    SHARED_CELLS.iter().any(|module| name.starts_with(module))
 }
 
 pub fn is_view<T: ?Sized>() -> bool {

@@ -2,6 +2,7 @@
 
 use super::{
     Watch,
+    drops::require_no_plain_drop,
     kinds::{borrows_nothing_mutable, has_no_cell, hides_handles, is_ours, is_shared_cell, is_view},
     with_ledger,
 };
@@ -14,6 +15,8 @@ pub struct Loan {
     time: u64,
     /// The home that is lent mutably.
     home: Option<usize>,
+    /// It is lent mutably, and lies in no home.
+    is_homeless: bool,
     /// Any home, and any hidden state, may be changed through it.
     reaches_anywhere: bool,
     has_plain: bool,
@@ -37,11 +40,13 @@ impl Watch {
         self.verify();
         let is_mutable = (may_change || self.is_mutable) && !self.addresses.is_empty();
         let (time, home) = with_ledger(|ledger, _| (ledger.tick(), ledger.home_of(self.addresses.start)));
+        let is_homeless = is_mutable && home.is_none() && !self.is_view;
         Loan {
             name,
             time,
             home: home.filter(|_| is_mutable),
-            reaches_anywhere: self.reaches_further || (is_mutable && home.is_none() && !self.is_view),
+            is_homeless,
+            reaches_anywhere: self.reaches_further || is_homeless,
             has_plain: self.has_plain,
             is_function: self.is_function,
             is_ours: self.is_ours && self.has_plain,
@@ -81,7 +86,9 @@ impl Loan {
             }
             let is_outside = |&birth: &Point| builder.is_still_open(birth) && !builder.runs_once_from(birth);
             let plain = self.home.filter(|_| self.has_plain).map(|home| ledger.homes[home].birth);
-            let is_refused = plain.iter().chain(ledger.hidden.iter().filter(|_| self.reaches_anywhere)).any(is_outside);
+            let hidden = ledger.hidden.iter().filter(|_| self.reaches_anywhere);
+            let owners = ledger.homes.iter().filter(|home| home.owns_heap && self.is_homeless).map(|home| &home.birth);
+            let is_refused = plain.iter().chain(hidden).chain(owners).any(is_outside);
             // The result may go on borrowing the plain data, out of sight.
             ledger.hidden.extend(plain.filter(|_| !is_detached));
             is_refused
@@ -89,7 +96,8 @@ impl Loan {
         if is_refused {
             refuse(format!(
                 "plain Rust could change {} inside a run-time branch or loop, and would do so once, whatever the GPU \
-                 does: mark its type and its functions `#[device]`, `#[unroll]` the loop, or do all the work in `comptime!`",
+                 does: mark its type and its functions `#[device]`, `#[unroll]` the loop, do all the work in `comptime!`, \
+                 or bind it without `mut` if it is only read",
                 self.name
             ));
         }
@@ -98,6 +106,7 @@ impl Loan {
 
 /// Gives the result of a call of `callee`, if that could have its loans.
 pub fn lent<R, const N: usize>(loans: [Loan; N], result: R, callee: &'static str) -> R {
+    require_no_plain_drop::<R>();
     let is_detached = borrows_nothing_mutable::<R>() || (is_ours::<R>() && std::mem::needs_drop::<R>());
     settle_all(&loans, callee, Outcome { is_detached, takes_copies: hides_handles::<R>() });
     result

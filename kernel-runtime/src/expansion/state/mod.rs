@@ -10,12 +10,14 @@
 //! - Hidden state, such as a `Cell`. Once there is some, the same goes for any shared borrow that may reach it.
 
 mod drops;
+mod editions;
 mod kinds;
 mod loans;
 mod watch;
 
 pub(super) use drops::require_all_dropped;
 pub use drops::{DropsOnGpu, dropping, made};
+pub use editions::Edition;
 pub use loans::{Loan, lent, loose, noted, require_no_copy, with};
 pub(super) use loans::{guarded, note_hidden_state, note_static};
 pub use watch::{DirectReferent, MutableReferent, PlainReferent, Referent, Watch};
@@ -41,6 +43,8 @@ pub(crate) struct Ledger {
     undropped: Vec<(&'static str, Point)>,
     /// The variables whose handles plain data may hold, each with where it got them.
     copied: FxHashMap<VariableId, Location>,
+    /// The latest of each variable that has been assigned to.
+    editions: FxHashMap<VariableId, u32>,
     clock: u64,
     /// The name of the GPU function that returned last, and when.
     returned: (&'static str, u64),
@@ -50,6 +54,8 @@ struct Record {
     name: &'static str,
     addresses: Range<usize>,
     birth: Point,
+    /// It may own plain data on the heap, which lies in no home.
+    owns_heap: bool,
     marks: FxHashMap<Spot, u64>,
     /// The last time that it was lent mutably.
     lent: (Location, u64),
@@ -63,6 +69,15 @@ pub struct Home(usize);
 impl Drop for Home {
     fn drop(&mut self) {
         with_trace(|trace| trace.ledger.homes.truncate(self.0));
+    }
+}
+
+/// Where a `move` closure took its variables. It is not `Copy`, so that two closures cannot share them.
+pub struct Birth(Point);
+
+impl Birth {
+    pub fn here() -> Self {
+        Self(build(|builder| builder.point()))
     }
 }
 
@@ -107,6 +122,10 @@ fn refuse_at(location: Location, message: String) -> ! {
 
 impl Watch {
     pub fn home(self, name: &'static str) -> Home {
+        self.home_since(name, &Birth::here())
+    }
+
+    pub fn home_since(self, name: &'static str, Birth(birth): &Birth) -> Home {
         with_ledger(|ledger, builder| {
             let now = ledger.tick();
             let variables = self.marks.iter().filter_map(|mark| Some((mark.variable?, (mark.spot, now))));
@@ -114,7 +133,8 @@ impl Watch {
             ledger.homes.push(Record {
                 name,
                 addresses: self.addresses,
-                birth: builder.point(),
+                birth: *birth,
+                owns_heap: self.needs_drop && self.has_plain && !self.is_ours && !self.is_function,
                 marks: self.marks.iter().map(|mark| (mark.spot, mark.state)).collect(),
                 lent: (builder.location, now),
                 suspect: None,

@@ -42,6 +42,7 @@ pub struct Watch {
     pub(super) is_ours: bool,
     pub(super) is_view: bool,
     pub(super) hides_handles: bool,
+    pub(super) needs_drop: bool,
 }
 
 fn address_of<T: ?Sized>(place: &T) -> usize {
@@ -147,6 +148,7 @@ impl<T: ?Sized> Referent<'_, T> {
             is_ours: is_ours::<T>(),
             is_view: is_view::<T>(),
             hides_handles: hides_handles::<T>(),
+            needs_drop: std::mem::needs_drop::<T>(),
             ..self.1
         }
     }

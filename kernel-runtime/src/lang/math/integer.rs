@@ -102,6 +102,17 @@ impl<T: Int> T {
         self.is_positive().then_some(self.width() - 1 - self.leading_zeros())
     }
 
+    /// The logarithm of a positive number to a base of 2 or more, rounded down.
+    pub fn ilog(self, base: T) -> u32 {
+        assert!(self.is_positive() & (base > T::one()), "`ilog` needs a positive number and a base of 2 or more");
+        let (mut rest, mut count) = (self, 0);
+        while (rest >= base) & (base > T::one()) {
+            rest /= base;
+            count += 1;
+        }
+        count
+    }
+
     /// The logarithm to base 10 of a positive number, rounded down.
     pub fn ilog10(self) -> u32 {
         assert!(self.is_positive(), "`ilog10` needs a positive number");
@@ -177,6 +188,7 @@ impl<T: Int> T {
 
     /// The bits moved up, with those that leave coming in at the bottom.
     pub fn rotate_left(self, count: u32) -> T {
+        comptime! { require_fixed_width::<T>() };
         let bits = self.cast::<T::Unsigned>();
         (bits << count | bits >> -count) as T
     }
@@ -206,6 +218,12 @@ impl<T: Int> T {
     /// The low word and the high word, with zeros above the type's width.
     fn words(self) -> [u32; 2] {
         [self.cast::<T::Unsigned>() as u32, if self.width() == 64 { (self as u64 >> 32) as u32 } else { 0 }]
+    }
+}
+
+fn require_fixed_width<T: 'static>() {
+    if crate::lang::scalar::is_pointer_sized::<T>() {
+        refuse("`usize` and `isize` have 32 bits on the GPU, and so would rotate differently: cast to `u32` or `u64`");
     }
 }
 

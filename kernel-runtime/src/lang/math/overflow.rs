@@ -57,6 +57,21 @@ impl<T: Int> T {
         (!self.cannot_divide(divisor)).then(|| self % divisor)
     }
 
+    /// The Euclidean quotient, unless the divisor is zero or it wraps.
+    pub fn checked_div_euclid(self, divisor: T) -> Option<T> {
+        (!self.cannot_divide(divisor)).then(|| self.div_euclid(divisor))
+    }
+
+    /// The Euclidean remainder, unless there is no quotient.
+    pub fn checked_rem_euclid(self, divisor: T) -> Option<T> {
+        (!self.cannot_divide(divisor)).then(|| self.rem_euclid(divisor))
+    }
+
+    /// The least power of two that is not below this, if it fits.
+    pub fn checked_next_power_of_two(self) -> Option<T> {
+        self.next_power_of_two().is_positive().then_some(self.next_power_of_two())
+    }
+
     /// The negative, unless it wraps.
     pub fn checked_neg(self) -> Option<T> {
         T::zero().checked_sub(self)
@@ -88,6 +103,16 @@ impl<T: Int> T {
             exponent >>= 1;
         }
         power
+    }
+
+    /// The negative, or the greatest number if that does not fit.
+    pub fn saturating_neg(self) -> T {
+        T::zero().saturating_sub(self)
+    }
+
+    /// The magnitude, or the greatest number if that does not fit.
+    pub fn saturating_abs(self) -> T {
+        self.checked_abs().unwrap_or(T::highest())
     }
 
     /// The sum, or the end of the type's range that it would pass.
@@ -122,4 +147,58 @@ fn unless_wrapped<T: Int>((value, has_wrapped): (T, bool)) -> Option<T> {
 #[device]
 fn end_of_range<T: Int>(is_negative: bool) -> T {
     select(is_negative, T::lowest(), T::highest())
+}
+
+macro_rules! mixed_signs {
+    ($($unsigned:ty, $signed:ty;)*) => {$(
+        impl Val<$unsigned> {
+            /// The wrapped sum with a signed number.
+            pub fn wrapping_add_signed(self, other: Val<$signed>) -> Self {
+                self + other.cast()
+            }
+
+            /// The sum with a signed number, unless it wraps.
+            pub fn checked_add_signed(self, other: Val<$signed>) -> Maybe<Self> {
+                let (sum, has_carried) = self.overflowing_add(other.cast());
+                (!(has_carried ^ other.is_negative())).then_some(sum)
+            }
+
+            /// The sum with a signed number, or the end of the type's range that it would pass.
+            pub fn saturating_add_signed(self, other: Val<$signed>) -> Self {
+                self.checked_add_signed(other).unwrap_or(end_of_range(other.is_negative()))
+            }
+
+            /// The same bits, as a signed number.
+            pub fn cast_signed(self) -> Val<$signed> {
+                self.cast()
+            }
+        }
+
+        impl Val<$signed> {
+            /// The same bits, as an unsigned number.
+            pub fn cast_unsigned(self) -> Val<$unsigned> {
+                self.cast()
+            }
+        }
+    )*};
+}
+
+mixed_signs!(u8, i8; u16, i16; u32, i32; u64, i64; usize, isize;);
+
+#[device]
+impl<T: Number> T {
+    /// The mean of the two, with no overflow on the way. That of integers is rounded towards zero.
+    pub fn midpoint(self, other: T) -> T {
+        if self.dtype().is_integer() {
+            return with_dtype(self.dtype(), || whole_midpoint(self as Dyn, other as Dyn)) as T;
+        }
+        let (two, sum) = (T::of(2), self + other);
+        select(sum.is_finite(), sum / two, self / two + other / two)
+    }
+}
+
+#[device]
+fn whole_midpoint(a: Dyn, b: Dyn) -> Dyn {
+    let floor = (a & b) + ((a ^ b) >> 1_u32);
+    floor + (floor.is_negative() as Dyn & (a ^ b))
 }

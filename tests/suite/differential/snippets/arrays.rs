@@ -33,4 +33,9 @@ super::snippets! { x, a;
     element_as_an_argument { let mut b = a; for i in 0..4 { bump(&mut b[i], &a[3 - i]); } b[0] + b[3] * x } + { fn bump(v: &mut i32, by: &i32) { *v += by; } }
     row_at_a_run_time_index { let mut g = [[1, 2], [3, 4]]; let i = (x > 2) as usize; for v in g[i].iter_mut() { *v += a[0]; } g[i].reverse(); g[0][0] + 10 * g[1][0] }
     patterns_of_arrays { match a { [0, ..] => 1, [p, 5, ..] => p, [_, _, 2, q] => q, _ => x } }
+    swap_in_each_chunk { let mut b = a; for c in b.chunks_exact_mut(2) { c.swap(0, 1); } b[0] + 3 * b[3] }
+    swap_in_some_chunks { let mut b = a; for c in b.chunks_mut(2) { if c[0] > c[1] { c.swap(0, 1); } } b[0] + 3 * b[3] }
+    take_from_an_element { let mut b = [Some(1), Some(2)]; let t = b[(x > 2) as usize].take(); t.unwrap() * 100 + b[0].unwrap_or(0) * 10 + b[1].unwrap_or(0) }
+    index_changed_after_borrow { let (mut b, mut i) = (a, (x > 2) as usize); let r = &mut b[i]; i += 1; *r = 77; b[0] + b[1] * 3 + i as i32 }
+    byte_string { b"abcd"[x.rem_euclid(4) as usize] as i32 }
 }

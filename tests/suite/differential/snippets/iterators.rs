@@ -66,4 +66,24 @@ super::snippets! { x, a;
     next_in_a_branch { let mut it = a.into_iter().skip(1); if x > 2 { it.next(); } it.next().unwrap() } => "`next` would advance"
     borrowed_and_stopped { let mut it = a.into_iter(); let n = it.by_ref().take_while(|v| *v < x).count(); (n + it.len()) as i32 } => "this iterator"
     open_range { for i in 0.. { if i * i > x { return i; } } -1 }
+    fold_by_path { a.into_iter().fold(x, i32::max) }
+    fold_by_float_path { a.iter().map(|&v| v as f32).fold(f32::NEG_INFINITY, f32::max) as i32 }
+    map_by_path { a.map(i32::abs)[1] + a.into_iter().map(i32::abs).sum::<i32>() }
+    rposition { a.iter().rposition(|&v| v > x).map_or(-1, |i| i as i32) }
+    next_of_a_filter { a.iter().filter(|v| **v > x).next().copied().unwrap_or(0) + (x..5).next().unwrap_or(7) }
+    inspect { let mut n = 0; let s: i32 = a.iter().filter(|v| **v > x).inspect(|_| n += 1).sum(); s + n }
+    cycle_of_a_range { (0..3).cycle().take(5).fold(x, |s, v| s * 3 + v) + (0..2).cycle().zip(a).map(|(p, q)| p * q).sum::<i32>() }
+    unzip { let (p, q): (Vec<_>, Vec<_>) = a.iter().map(|v| (v + 1, v * 2)).unzip(); p[1] + q[2] }
+    part_with_run_time_bounds { let (n, mut s) = (x.rem_euclid(4) as usize, 0); for v in &a[n..] { s = s * 3 + v; } s + a[1..=n].iter().sum::<i32>() }
+    mutable_part_with_run_time_bounds { let (n, mut b) = (x.rem_euclid(4) as usize, a); for v in &mut b[..n] { *v = 0; } b[n..].iter_mut().for_each(|v| *v += 1); b[0] + 3 * b[2] }
+    ranges_as_arguments { total(0..x) + total((0..x).filter(|i| i % 2 == 0)) + total(a.into_iter()) }
+        + { fn total(items: impl Iterator<Item = i32>) -> i32 { items.sum() } }
+    collections_as_arguments { total(0..x) + total(a) }
+        + { fn total(items: impl IntoIterator<Item = i32>) -> i32 { let mut s = 0; for v in items { s += v; } s } }
+    returned_iterator { let mut s = squares(x).sum::<i32>(); for v in squares(3) { s += v; } s + doubled(&a).max().unwrap() }
+        + { fn squares(n: i32) -> impl Iterator<Item = i32> { (0..n).map(|i| i * i) } fn doubled(v: &[i32]) -> impl Iterator<Item = i32> { v.iter().map(|v| v * 2) } }
+    plain_numbers { sizes().iter().sum::<usize>() as i32 + sizes().iter().product::<usize>() as i32 + *sizes().iter().max().unwrap() as i32 }
+        - { fn sizes() -> Vec<usize> { vec![1, 2, 3] } }
+    plain_predicates { ways().iter().any(Way::is_up) as i32 + ways().iter().all(Way::is_up) as i32 * 2 }
+        - { enum Way { Up, Down } impl Way { fn is_up(&self) -> bool { matches!(self, Way::Up) } } fn ways() -> Vec<Way> { vec![Way::Up, Way::Down] } }
 }

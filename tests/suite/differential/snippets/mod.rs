@@ -2,10 +2,12 @@
 #![allow(dead_code, unused_imports, unused_mut, unused_must_use, unused_variables, unused_assignments)]
 
 mod arrays;
+mod bindings;
 mod enums;
 mod iterators;
 mod numbers;
 mod options;
+mod order;
 mod state;
 
 use crate::support::{assert_fails, assert_says, device, zeros};

@@ -14,4 +14,10 @@ super::snippets! { x, a;
     checked_arithmetic { x.checked_mul(1 << 29).and_then(|v| v.checked_add(1 << 30)).unwrap_or(-1) }
     sine_and_cosine { let (s, c) = (x as f32).sin_cos(); ((s * 100.0).round() + c * 10.0) as i32 }
     roots_and_angles { ((x * x * x) as f32).cbrt().round() as i32 + (a[0] as f32).atan().to_degrees().round() as i32 }
+    to_bytes { let b = a[2].to_le_bytes(); b[0] as i32 + b[1] as i32 * 3 + i32::from_be_bytes(b) }
+    from_bytes { u32::from_le_bytes([x as u8, 1, 2, a[0] as u8]) as i32 }
+    less_common_methods { x.midpoint(a[0]) + (x as u32).wrapping_add_signed(a[0]) as i32 + (a[2].unsigned_abs() + 1).ilog(3) as i32 + x.saturating_neg() + x.saturating_abs() + x.checked_rem_euclid(a[0]).unwrap_or(1) }
+    midpoints { (x as f32).midpoint(3.0) as i32 + x.midpoint(a[1]) * 10 + i32::MIN.midpoint(x) / 1000 + (x as u8).midpoint(255) as i32 }
+    ranges_contain_floats { (0..5).contains(&x) as i32 + (1.0..4.0).contains(&(x as f32)) as i32 }
+    rotation_of_usize { (x.abs() as usize).rotate_right(1) as i32 } => "rotate differently"
 }

@@ -46,4 +46,14 @@ super::snippets! { x, a;
         - { enum Way { Up, Down } }
     of_a_reference { let o = if x > 2 { a.first() } else { a.last() }; match o { Some(&v) => v, None => 0 } }
     given_to_plain_rust { [(x > 2).then_some(x)].into_iter().flatten().count() as i32 } => "whether this is `Some`"
+    and_and_xor { let (p, q) = ((x > 1).then_some(x), (a[0] > 1).then_some(a[0])); p.and(q).unwrap_or(0) + p.xor(q).unwrap_or(0) * 3 }
+    flatten { (x > 1).then(|| 10_i32.checked_div(a[0])).flatten().unwrap_or(-1) }
+    with_a_path { let mut o = Option::None; if x > 1 { o = Option::Some(x); } o.unwrap_or(0) }
+    of_a_closure { ap(Some(&|v| v + 1), x) + ap(None, x) }
+        + { fn ap(f: Option<&dyn Fn(i32) -> i32>, x: i32) -> i32 { match f { Some(f) => f(x), None => x } } }
+    of_a_slice { g(Some(&a)) + g(None) } + { fn g(o: Option<&[i32]>) -> i32 { o.map_or(0, |v| v[1]) } }
+    known_to_be_some { let o = Some(x); let n: Option<i32> = None; o.unwrap() + n.unwrap_or(2) + o.map(|v| v + 1).unwrap() + o.iter().count() as i32 }
+    known_to_be_ok { Some(x).ok_or(()).unwrap() }
+    compared_with_a_reference { (a.iter().max() == Some(&7)) as i32 }
+    as_mut_and_as_ref { let mut o = (x > 1).then_some(x); if let Some(v) = o.as_mut() { *v += 1; } o.as_ref().map_or(0, |v| *v) }
 }

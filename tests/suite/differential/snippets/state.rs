@@ -45,6 +45,10 @@ fn exchange<T: Copy>(a: &mut T, b: &mut T) {
     (*a, *b) = (*b, *a);
 }
 
+fn set<T>(place: &mut T, value: T) {
+    *place = value;
+}
+
 fn copy_first<T: Copy>(pair: &mut [T; 2]) {
     pair[1] = pair[0];
 }
@@ -148,4 +152,29 @@ super::snippets! { x, a;
         + { struct Guard<'a>(&'a mut i32); impl Drop for Guard<'_> { fn drop(&mut self) { *self.0 += 1; } } }
     shift_of_usize_by_32 { ((x as usize * 2654435761) >> 32) as i32 } => "too few for a shift by 32"
     abs_diff_of_signed_integers { (x.abs_diff(i32::MIN) / 4) as i32 }
+    plain_helper_adds_to_its_copy { let mut b = a; let t = total(&b); t + b[0] + x }
+        - { fn total<T: Copy + std::ops::AddAssign>(v: &[T]) -> T { let mut s = v[0]; for e in &v[1..] { s += *e; } s } } => "has been copied"
+    plain_helper_keeps_the_old_value { let mut n = x; let old = post(&mut n, 1); old * 100 + n }
+        - { fn post<T: Copy + std::ops::AddAssign>(n: &mut T, by: T) -> T { let old = *n; *n += by; old } } => "has been copied"
+    plain_helper_keeps_what_a_closure_changes { let mut n = x; let old = around(&mut n, |n| *n += 1); old * 100 + n }
+        - { fn around<T: Copy>(v: &mut T, f: impl Fn(&mut T)) -> T { let old = *v; f(v); old } } => "has been copied"
+    plain_method_changes_its_own_self { let mut b = a; let c = b.bumped(1); b[0] += 0; b[0] * 10 + c[0] }
+        - { trait F<T> { fn bumped(self, by: T) -> Self; } impl<T: std::ops::AddAssign> F<T> for [T; 4] { fn bumped(mut self, by: T) -> Self { self[0] += by; self } } } => "has been copied"
+    receiver_changed_by_argument { let mut c = C { n: x }; c.n.wrapping_add(c.bump()) }
+        + { struct C { n: i32 } impl C { fn bump(&mut self) -> i32 { self.n += 5; 1 } } } => "has been copied"
+    plain_helper_adds_in_place { let mut n = x; for v in a { if v > x { add(&mut n, v); } } n }
+        - { fn add<T: std::ops::AddAssign>(n: &mut T, by: T) { *n += by; } }
+    plain_helper_adds_to_an_element { let mut b = [x, 1]; for _ in 0..x { b[0].bump(2); add(&mut b[1], 3); } b[0] * 10 + b[1] }
+        - { trait B: Sized + std::ops::AddAssign { fn bump(&mut self, by: Self) { *self += by; } } impl<T: std::ops::AddAssign> B for T {} fn add<T: std::ops::AddAssign>(n: &mut T, by: T) { *n += by; } }
+    plain_drop { let mut n = 0; visit(&mut n, x); n }
+        + { fn visit(n: &mut i32, x: i32) { let _g = G(n, 1); if x > 0 { return; } } }
+        - { struct G<'a, T: Copy + std::ops::AddAssign>(&'a mut T, T); impl<T: Copy + std::ops::AddAssign> Drop for G<'_, T> { fn drop(&mut self) { *self.0 += self.1; } } } => "`Drop` is plain Rust"
+    plain_drop_of_a_cell { let c = fresh(); if x > 2 { let _g = G(&c); } c.get() }
+        - { fn fresh() -> std::cell::Cell<i32> { 0.into() } struct G<'a>(&'a std::cell::Cell<i32>); impl Drop for G<'_> { fn drop(&mut self) { self.0.set(1); } } } => "`Drop` is plain Rust"
+    atomic_in_a_branch { let n = std::sync::atomic::AtomicI32::default(); if x > 2 { bump(&n); } n.into_inner() }
+        - { fn bump(n: &std::sync::atomic::AtomicI32) { n.fetch_add(1, std::sync::atomic::Ordering::Relaxed); } } => "could change `n`"
+    box_in_a_branch { let mut b = Box::new(x); if x > 2 { set(&mut *b, 0); } *b } => "could change `b`"
+    box_through_a_reference { let mut b = Box::new([x, 1]); let r = &mut *b; if x > 2 { turn(r); } b[0] } => "could change `r`"
+    generator_in_a_box { let (mut b, mut s) = (mk(), 0); for _ in 0..3 { s += b.0.next(); } s }
+        - { struct G(i32); impl G { fn next(&mut self) -> i32 { self.0 += 1; self.0 } } fn mk() -> Box<(G,)> { Box::new((G(0),)) } } => "could change `b`"
 }

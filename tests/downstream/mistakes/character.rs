@@ -2,8 +2,7 @@ use tilewright::prelude::*;
 
 #[kernel]
 fn example(x: &View<f32>, out: &mut View<f32>) {
-    let _values = Vec::new();
-    out[0] = x[0];
+    out[0] = x['a' as usize];
 }
 
 fn main() {}

@@ -2,8 +2,7 @@ use tilewright::prelude::*;
 
 #[kernel]
 fn example(x: &View<f32>, out: &mut View<f32>) {
-    let first = &x[0];
-    out[0] = *first;
+    out[0] = (usize::BITS - x.len().leading_zeros()) as f32;
 }
 
 fn main() {}

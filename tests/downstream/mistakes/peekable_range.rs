@@ -2,9 +2,9 @@ use tilewright::prelude::*;
 
 #[kernel]
 fn example(x: &View<f32>, out: &mut View<f32>) {
-    let (mut a, mut b) = (x[0], x[1]);
-    std::mem::swap(&mut a, &mut b);
-    out[0] = a - b;
+    for i in (0..x.len()).peekable() {
+        out[i] = x[i];
+    }
 }
 
 fn main() {}

@@ -1,9 +1,9 @@
 use tilewright::prelude::*;
 
 #[device]
-pub enum Mode {
-    Sum,
-    Mean,
+pub enum Shape {
+    Dot,
+    Square(f32),
 }
 
 fn main() {}

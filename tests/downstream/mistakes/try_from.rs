@@ -2,8 +2,7 @@ use tilewright::prelude::*;
 
 #[kernel]
 fn example(x: &View<f32>, out: &mut View<f32>) {
-    let weights = vec![0.25, 0.75];
-    out[0] = x[0] * weights[0];
+    out[0] = x[usize::try_from(x[0] as i32).unwrap_or(0)];
 }
 
 fn main() {}
