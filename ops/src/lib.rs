@@ -28,6 +28,7 @@ mod shape;
 mod view;
 mod window;
 
+pub use promotion::with_default_float;
 pub use registry::{Layout, MemoryFormat, Operand, Operator, Parameter, SparseCoo, Value, call, find, operators};
 
 operators_in! { conv, matmul, view, copy, elementwise, index, window, fft, rnn, reduce, norm }

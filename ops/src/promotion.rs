@@ -1,7 +1,30 @@
 //! PyTorch's rules for the dtype of a result.
 
 use crate::Operand;
+use std::cell::Cell;
 use tilewright_runtime::{DType, Error, Literal, Result, Tensor};
+
+thread_local! {
+    static DEFAULT_FLOAT: Cell<DType> = const { Cell::new(DType::F32) };
+}
+
+/// What integers become where a result must be a float.
+pub(crate) fn default_float() -> DType {
+    DEFAULT_FLOAT.get()
+}
+
+/// Runs `work` as PyTorch would after `torch.set_default_dtype(dtype)`.
+#[doc(hidden)]
+pub fn with_default_float<T>(dtype: DType, work: impl FnOnce() -> T) -> T {
+    struct Restore(DType);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            DEFAULT_FLOAT.set(self.0);
+        }
+    }
+    let _restore = Restore(DEFAULT_FLOAT.replace(dtype));
+    work()
+}
 
 /// Bool, integer, float, complex.
 fn category(dtype: DType) -> u8 {
@@ -13,7 +36,8 @@ pub(crate) fn default_dtype(number: Literal) -> DType {
     match number {
         Literal::Bool(_) => DType::Bool,
         Literal::Int(_) => DType::I64,
-        Literal::Float(_) => DType::F32,
+        Literal::Float(_) => default_float(),
+        _ if default_float() == DType::F16 => DType::Complex32,
         _ => DType::Complex64,
     }
 }
@@ -48,6 +72,11 @@ pub(crate) fn result_type(operands: &[Operand<'_>]) -> Result<DType> {
             Operand::Number(number) => (2, default_dtype(number)),
         };
         tiers[tier] = Some(tiers[tier].map_or(Ok(dtype), |known| promote("input", known, dtype))?);
+    }
+    // A complex number is complex128 if floats are f64, which shows unless a tensor gives the precision.
+    let has_precision = tiers[..2].iter().flatten().any(|dtype| dtype.is_float() || dtype.is_complex());
+    if tiers[2].is_some_and(DType::is_complex) && !has_precision && default_float() == DType::F64 {
+        return Err(no_complex128("input"));
     }
     tiers.into_iter().flatten().rev().try_fold(DType::Bool, |weak, strong| match strong {
         _ if category(weak) <= category(strong) => Ok(strong),

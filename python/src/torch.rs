@@ -32,6 +32,7 @@ pub(crate) struct Torch {
     pub(crate) module: Py<PyModule>,
     tensor_type: Py<PyType>,
     device_type: Py<PyAny>,
+    get_default_dtype: Py<PyAny>,
     /// Each is a singleton, so its address identifies it.
     constants: Vec<(Py<PyAny>, Value)>,
 }
@@ -47,6 +48,7 @@ impl Torch {
             Ok(Self {
                 tensor_type: module.getattr("Tensor")?.cast_into()?.unbind(),
                 device_type: member("device")?,
+                get_default_dtype: member("get_default_dtype")?,
                 constants,
                 module: module.unbind(),
             })
@@ -61,6 +63,15 @@ impl Torch {
     pub(crate) fn dtype(&self, dtype: DType) -> PyResult<&Py<PyAny>> {
         let found = self.constants.iter().find(|(_, value)| matches!(value, Value::DType(known) if *known == dtype));
         found.map(|(constant, _)| constant).ok_or_else(|| Error::new_err(format!("PyTorch has no dtype {dtype}")))
+    }
+
+    /// The dtype that `torch.set_default_dtype` was given.
+    pub(crate) fn default_float(&self, py: Python<'_>) -> PyResult<DType> {
+        let dtype = self.get_default_dtype.bind(py).call0()?;
+        match self.constant(&dtype) {
+            Some(&Value::DType(known)) => Ok(known),
+            _ => Err(Error::new_err(format!("the default dtype is {dtype}, which is not supported"))),
+        }
     }
 
     pub(crate) fn is_tensor(&self, object: &Bound<'_, PyAny>) -> bool {

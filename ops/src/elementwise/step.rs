@@ -7,7 +7,7 @@ use crate::{
         formula::Formula,
         map::{Named, map, map_into},
     },
-    promotion::{can_cast, result_type},
+    promotion::{can_cast, default_float, result_type},
     shape::{self, Dims},
 };
 use smallvec::SmallVec;
@@ -18,7 +18,7 @@ use tilewright_runtime::{DType, Error, Literal, Result, Tensor};
 pub(super) enum Promotion {
     /// The result has the common dtype. 16-bit floats are computed in `f32`, so numbers beyond their range survive.
     Common,
-    /// Likewise, but integers and booleans become `f32`.
+    /// Likewise, but integers and booleans become the default float, which is `f32`.
     ToFloat,
     /// Likewise, but a complex number gives a real one.
     ToReal,
@@ -112,7 +112,7 @@ impl<'a> Step<'a> {
             return Err(dtypes.refusal(common, arguments));
         }
         let (compute, dtype) = match promotion {
-            Promotion::ToFloat if can_cast(common, DType::I64) => (DType::F32, DType::F32),
+            Promotion::ToFloat if can_cast(common, DType::I64) => (default_float().wide(), default_float()),
             Promotion::Common | Promotion::ToFloat => (common.wide(), common),
             Promotion::ToReal => (common.wide(), common.real()),
             Promotion::ToBool => (common, DType::Bool),

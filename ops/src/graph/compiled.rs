@@ -4,10 +4,11 @@ use super::{Graph, Variable, fuse::fuse, record::Step, trace::Trace, values::Val
 use crate::{
     Value,
     form::{Form, tensors_in},
+    promotion::{default_float, with_default_float},
 };
 use smallvec::SmallVec;
 use std::sync::{Arc, PoisonError, RwLock};
-use tilewright_runtime::{Device, Result, Tensor, capture::Replay};
+use tilewright_runtime::{DType, Device, Result, Tensor, capture::Replay};
 
 /// The plans that are kept for each stretch. Past this many, the oldest is dropped.
 const MOST_PLANS: usize = 64;
@@ -20,6 +21,8 @@ const LONGEST_STRETCH: usize = 512;
 pub struct CompiledGraph {
     graph: Graph,
     device: Device,
+    /// That of the time when the graph was compiled, so that all its plans agree.
+    default_float: DType,
     /// For each node, the plans of the stretches that start there, the newest last.
     plans: Vec<RwLock<Vec<Arc<Plan>>>>,
 }
@@ -39,7 +42,8 @@ type Tensors<'a> = SmallVec<[&'a Tensor; 16]>;
 
 impl CompiledGraph {
     pub(super) fn new(graph: Graph, device: Device) -> Self {
-        Self { plans: graph.nodes.iter().map(|_| RwLock::default()).collect(), graph, device }
+        let plans = graph.nodes.iter().map(|_| RwLock::default()).collect();
+        Self { graph, device, default_float: default_float(), plans }
     }
 
     /// The graph that this runs.
@@ -49,6 +53,10 @@ impl CompiledGraph {
 
     /// Queues the graph's work, and gives its outputs.
     pub fn run(&self, inputs: &[Value]) -> Result<Vec<Value>> {
+        with_default_float(self.default_float, || self.run_stretches(inputs))
+    }
+
+    fn run_stretches(&self, inputs: &[Value]) -> Result<Vec<Value>> {
         let (mut values, mut position) = (Values::new(&self.graph, &self.device, inputs)?, 0);
         while position < self.graph.nodes.len() {
             let (plan, tensors) = self.plan(position, &values)?;

@@ -1,11 +1,16 @@
 //! Graphs that `torch.compile` hands over.
 
 use super::tensors::{Uploads, unwrap, wrap_value};
-use crate::{device, raise, value};
+use crate::{Error, device, raise, value};
 use pyo3::prelude::*;
-use pyo3::types::PyList;
-use tilewright::ops::Value;
+use pyo3::{
+    intern,
+    types::{PyList, PyTuple},
+};
+use std::collections::{HashMap, hash_map::Entry};
 use tilewright::ops::graph::{Argument, CompiledGraph, Graph, InputKind, Variable};
+use tilewright::ops::{Value, with_default_float};
+use tilewright::{DType, Tensor};
 
 /// An input of a graph that is being built, or the result of a call.
 #[pyclass(name = "_Variable", module = "tilewright", frozen)]
@@ -42,13 +47,20 @@ impl Builder {
         Ok(self.0.add(name, arguments, count).map_err(raise)?.into_iter().map(PyVariable).collect())
     }
 
-    fn compile(&mut self, py: Python<'_>, outputs: Vec<PyRef<'_, PyVariable>>) -> PyResult<Fused> {
+    /// Integers become `default_dtype` where a result must be a float.
+    fn compile(&mut self, outputs: Vec<PyRef<'_, PyVariable>>, default_dtype: &Bound<'_, PyAny>) -> PyResult<Fused> {
         outputs.iter().try_for_each(|output| self.0.output(output.0)).map_err(raise)?;
-        Ok(Fused(self.0.compile(device(py)?)))
+        let Value::DType(float) = value::item(default_dtype).map_err(raise)? else {
+            return Err(Error::new_err(format!("{default_dtype} is no dtype")));
+        };
+        let device = device(default_dtype.py())?;
+        Ok(Fused(with_default_float(float, || self.0.compile(device))))
     }
 }
 
 /// A graph from a list of `torch.Tensor`s of the device to a tuple of them.
+///
+/// Tensors that share our storage share PyTorch's too, since that is how it knows that they alias.
 #[pyclass(name = "_Fused", module = "tilewright", frozen)]
 pub(super) struct Fused(CompiledGraph);
 
@@ -60,6 +72,24 @@ impl Fused {
             let tensor = unwrap(&object, Uploads::All).map_err(|error| raise(error.for_argument(&input.name)))?;
             values.push(Value::Tensor(tensor));
         }
-        wrap_value(py, Value::List(py.detach(|| self.0.run(&values)).map_err(raise)?))
+        let results = py.detach(|| self.0.run(&values)).map_err(raise)?;
+        let mut holders: HashMap<_, _> = values.iter().filter_map(storage).zip(inputs).collect();
+        let output = |result: Value| match (storage(&result).map(|key| holders.entry(key)), result) {
+            (Some(Entry::Occupied(holder)), Value::Tensor(tensor)) => alias(holder.get(), &tensor),
+            (Some(Entry::Vacant(place)), result) => Ok(place.insert(wrap_value(py, result)?).clone()),
+            (_, result) => wrap_value(py, result),
+        };
+        PyTuple::new(py, results.into_iter().map(output).collect::<PyResult<Vec<_>>>()?).map(Bound::into_any)
     }
+}
+
+/// PyTorch can view one storage as several dtypes, and a graph's views keep the dtype.
+fn storage(value: &Value) -> Option<(u64, DType)> {
+    if let Value::Tensor(tensor) = value { Some((tensor.storage_id(), tensor.dtype())) } else { None }
+}
+
+/// `tensor` over the storage of `holder`. It is detached, since autograd forbids a write to a view that a graph made.
+fn alias<'py>(holder: &Bound<'py, PyAny>, tensor: &Tensor) -> PyResult<Bound<'py, PyAny>> {
+    let (py, layout) = (holder.py(), (tensor.sizes(), tensor.strides(), tensor.offset()));
+    holder.call_method1(intern!(py, "as_strided"), layout)?.call_method0(intern!(py, "detach"))
 }

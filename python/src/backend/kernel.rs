@@ -4,7 +4,7 @@ use super::tensors::{Uploads, unwrap, wrap_value};
 use crate::{call, device, raise, torch::Torch, value};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
-use tilewright::ops::{self, Operator, Value, graph::call_each};
+use tilewright::ops::{self, Operator, Value, graph::call_each, with_default_float};
 use tilewright::{Error, Result};
 
 /// An operator on `torch.Tensor`s of the device, with the arguments of its ATen schema.
@@ -44,7 +44,9 @@ impl Kernel {
         args: &Bound<'py, PyTuple>,
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let result = call::run(self.operator, args, &call::keywords(kwargs)?, |name, item| self.argument(name, item))?;
+        let keywords = call::keywords(kwargs)?;
+        let run = || call::run(self.operator, args, &keywords, |name, item| self.argument(name, item));
+        let result = with_default_float(self.torch.default_float(args.py())?, run)?;
         if self.is_in_place { args.get_item(0) } else { wrap_value(args.py(), result) }
     }
 
@@ -66,7 +68,8 @@ impl Kernel {
             }
         }
         let device = device(py)?;
-        let results = py.detach(|| call_each(device, self.operator, &calls)).map_err(raise)?;
+        let run = || py.detach(|| call_each(device, self.operator, &calls));
+        let results = with_default_float(self.torch.default_float(py)?, run).map_err(raise)?;
         (!self.is_in_place).then(|| results.into_iter().map(|result| wrap_value(py, result)).collect()).transpose()
     }
 }

@@ -30,7 +30,17 @@ pub(super) fn unwrap(object: &Bound<'_, PyAny>, uploads: Uploads) -> Result<Tens
     let unsupported = |cause: String| Error::new(ErrorKind::Unsupported, cause);
     let dtype = dtype.ok_or_else(|| unsupported(format!("{} is not supported", attribute("dtype"))))?;
     if dtype.is_complex() && object.call_method0("is_conj").and_then(|truth| truth.is_truthy()).map_err(invalid)? {
-        return Err(unsupported("has a pending conjugation: call `resolve_conj` first".into()));
+        // PyTorch leaves this to the kernels of products.
+        return match uploads {
+            Uploads::None => Err(unsupported("has a pending conjugation: call `resolve_conj` first".into())),
+            _ => unwrap(&object.call_method0("resolve_conj").map_err(invalid)?, uploads),
+        };
+    }
+    // PyTorch resolves a negation before it calls a kernel, but not in a list of indices or for a graph.
+    if uploads == Uploads::All
+        && object.call_method0(intern!(py, "is_neg")).and_then(|truth| truth.is_truthy()).map_err(invalid)?
+    {
+        return unwrap(&object.call_method0("resolve_neg").map_err(invalid)?, uploads);
     }
     let may_upload = uploads == Uploads::All || uploads == Uploads::Numbers && sizes.is_empty();
     if place != Place::Device && !(place == Place::Host && may_upload) {

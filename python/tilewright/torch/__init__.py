@@ -3,7 +3,7 @@
 from . import _version  # noqa: F401
 
 # isort: split
-from . import _autocast, _device, _dispatch, _foreach, _layers, _maths, _memory, _random, _selection  # noqa: F401
+from . import _autocast, _device, _dispatch, _foreach, _layers, _maths, _memory, _padded, _random, _selection  # noqa: F401
 from ._backendbench import Backend
 
 __all__ = ["Backend"]

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ._table import NAME, Operator, overload, untraced
 
-_NARROW = """addbmm addmm addmv baddbmm bmm conv1d conv2d conv3d conv1d.padding conv2d.padding conv3d.padding
+_NARROW = """_convolution addbmm addmm addmv baddbmm bmm conv1d conv2d conv3d conv1d.padding conv2d.padding conv3d.padding
     conv_transpose1d conv_transpose2d.input conv_transpose3d.input convolution einsum gru_cell linear lstm_cell matmul
     mm mv prelu scaled_dot_product_attention"""
 _WIDE = """binary_cross_entropy binary_cross_entropy_with_logits cdist cosine_similarity cross_entropy_loss cumprod

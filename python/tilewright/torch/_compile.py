@@ -1,18 +1,24 @@
 """The backend of `torch.compile`, which finds it through the wheel's entry point."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from typing import Any
 
 import torch
 from torch import Tensor, fx
 from torch._decomp import core_aten_decompositions, get_decompositions
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import default_partition
+from torch._prims_common import is_non_overlapping_and_dense_or_false
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.utils.checkpoint import CheckpointPolicy
 
 from .._tilewright import Error
+from ._aliasing import Views, apart, needs_real_storage, overlap_test, spell_out_copies
+from ._checks import checked
 from ._lowering import can_lower
-from ._program import Program
-from ._table import COMPOSITIONS, NAME, Function, Operator, aten
+from ._program import Program, base, log
+from ._table import COMPOSITIONS, NAME, Function, Operator, aten, is_pending
 
 #: The sets of sizes that a graph with symbolic ones keeps a program for.
 _MOST_PROGRAMS = 64
@@ -20,9 +26,9 @@ _MOST_PROGRAMS = 64
 
 @cache
 def _decompositions() -> dict[Operator, Function]:
-    further = get_decompositions([aten.addmv, aten.bucketize, aten.index_copy, aten.masked_fill])
+    further = get_decompositions([aten.masked_fill])
     table = {**core_aten_decompositions(), **further, **COMPOSITIONS}
-    return {op: function for op, function in table.items() if not can_lower(op)}
+    return {op: checked(op, function) for op, function in table.items() if not can_lower(op)}
 
 
 def _symbols(graph: fx.Graph) -> dict[Any, tuple[int, int | None]]:
@@ -52,23 +58,78 @@ def _upload_constants(module: fx.GraphModule) -> None:
                 module.graph.erase_node(fresh)
 
 
-def _compile(module: fx.GraphModule, example_inputs: Sequence[Any], *, is_backward: bool) -> Function:
-    symbols = _symbols(module.graph)
-    visible = 0 if is_backward else torch._guards.TracingContext.get().fw_metadata.num_forward_returns  # type: ignore[union-attr]
+def _has_layout(traced: Tensor, wanted: Tensor) -> bool:
+    pairs = zip((*traced.stride(), traced.storage_offset()), (*wanted.stride(), 0), strict=True)
+    return not is_pending(traced) and all(statically_known_true(a == b) for a, b in pairs)
 
-    @lru_cache(_MOST_PROGRAMS)
-    def program(*sizes: int) -> Program:
-        _upload_constants(module)
-        return Program(module, dict(zip(symbols, sizes, strict=True)), visible, frees_inputs=is_backward)
 
-    def run(inputs: list[Any]) -> list[Any]:
-        return program(*(inputs[at] if axis is None else inputs[at].shape[axis] for at, axis in symbols.values()))(
-            inputs
-        )
+def _renew_outputs(graph: fx.Graph, first: int, examples: Sequence[Tensor | None]) -> None:
+    """Copies each output that should be a new tensor like its example, and was decomposed into something else."""
+    outputs: list[Any] = list(graph.output_node().args[0])  # type: ignore[arg-type]
+    bases = set()
+    for at, example in enumerate(examples, first):
+        if example is None or is_pending(example) or not is_non_overlapping_and_dense_or_false(example):
+            continue
+        if not statically_known_true(example.storage_offset() == 0):
+            continue
+        made_by = base(outputs[at])
+        if made_by.op != "call_function" or made_by in bases or not _has_layout(outputs[at].meta["val"], example):
+            with graph.inserting_before(graph.output_node()):
+                outputs[at] = graph.call_function(aten.clone.default, (outputs[at],))
+            outputs[at].meta["val"] = example
+        bases.add(made_by)
+    graph.output_node().args = (tuple(outputs),)
 
-    # The inputs then come as one list, and emptying it frees them.
-    run._boxed_call = True  # type: ignore[attr-defined]
-    return run
+
+def _partition(joint: fx.GraphModule, inputs: Any, **options: Any) -> Any:
+    """A checkpoint keeps its random draws, since PyTorch can draw them again only on its own devices."""
+    for node in joint.graph.nodes:
+        if "recompute" in node.meta and torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+            node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+    return default_partition(joint, inputs, **options)
+
+
+class _Compiler:
+    """Takes the forward and the backward graph that AOTAutograd makes of one captured graph."""
+
+    def __init__(self, views: Views, input_count: int) -> None:
+        self.views, self.input_count, self.default_dtype = views, input_count, torch.get_default_dtype()
+        #: The positions of the inputs that the forward graph writes.
+        self.written: set[int] = set()
+        #: AOTAutograd stores some after the graph. That outdates what the graph has saved of the same storage.
+        self.writes_late = False
+
+    def forward(self, module: fx.GraphModule, example_inputs: Sequence[Any]) -> Function:
+        facts: Any = torch._guards.TracingContext.get().fw_metadata
+        self.written = {at for at, info in enumerate(facts.input_info) if info.mutates_data}
+        self.writes_late = facts.num_mutated_inp_runtime_indices > 0
+        # A subclass of Tensor is traced as its parts, and then positions do not correspond.
+        if self.written and len(facts.input_info) != self.input_count:
+            self.written = set(range(self.input_count))
+        first, examples = len(facts.tokens) + facts.num_mutated_inp_runtime_indices, self.views.new_tensors()
+        if facts.num_outputs == len(examples):
+            _renew_outputs(module.graph, first, examples)
+        visible = slice(first, first + facts.num_outputs + facts.num_intermediate_bases)
+        return self.runner(module, visible, is_backward=False)
+
+    def backward(self, module: fx.GraphModule, example_inputs: Sequence[Any]) -> Function:
+        return self.runner(module, slice(0), is_backward=True)
+
+    def runner(self, module: fx.GraphModule, visible: slice, is_backward: bool) -> Function:
+        symbols, default_dtype = _symbols(module.graph), self.default_dtype
+
+        @lru_cache(_MOST_PROGRAMS)
+        def program(*sizes: int) -> Program:
+            _upload_constants(module)
+            return Program(module, dict(zip(symbols, sizes, strict=True)), visible, is_backward, default_dtype)
+
+        def run(inputs: list[Any]) -> list[Any]:
+            sizes = (inputs[at] if axis is None else inputs[at].shape[axis] for at, axis in symbols.values())
+            return program(*sizes)(inputs)
+
+        # The inputs then come as one list, and emptying it frees them.
+        run._boxed_call = True  # type: ignore[attr-defined]
+        return run
 
 
 def backend(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
@@ -76,9 +137,28 @@ def backend(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[.
     results = [node.meta.get("example_value") for node in module.graph.nodes]
     if devices and not any(isinstance(value, Tensor) and value.device.type == NAME for value in results):
         raise Error(f'the tensors are on {" and ".join(devices)}: move the model and its inputs with `.to("{NAME}")`')
-    return aot_autograd(
-        fw_compiler=partial(_compile, is_backward=False),
-        bw_compiler=partial(_compile, is_backward=True),
+    if needs_real_storage(module.graph):
+        log.debug("a graph is not fused: it addresses its storage, or writes through repeated elements")
+        return module.forward
+    spell_out_copies(module)
+    views = Views(module)
+    compiler, finish = _Compiler(views, len(example_inputs)), views.finish
+    fused = aot_autograd(
+        fw_compiler=compiler.forward,
+        bw_compiler=compiler.backward,
+        partition_fn=_partition,
         decompositions=_decompositions(),
         keep_inference_input_mutations=True,
-    )(module, example_inputs)
+    )(module, apart(module.graph, example_inputs))
+    if not compiler.written:
+        return lambda *inputs: finish(fused(*inputs), *inputs)
+    is_shown = views.shows(compiler.written)
+    overlaps = overlap_test(module.graph, compiler.written, by_bytes=not compiler.writes_late)
+
+    def run(*inputs: Any) -> Any:
+        if is_shown or overlaps(inputs):
+            log.debug("a graph is not fused: it writes an input that another input or an output aliases")
+            return finish(module.forward(*inputs), *inputs)
+        return finish(fused(*inputs), *inputs)
+
+    return run

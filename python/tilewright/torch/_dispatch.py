@@ -9,6 +9,7 @@ from torch import Tensor
 from torch._decomp import decomposition_table
 
 from .._tilewright import Error
+from ._checks import EXACT_OUT, checked
 from ._table import (
     COMPOSITIONS,
     FOLLOWED,
@@ -31,11 +32,16 @@ _operators, _all_others = torch.library.Library("aten", "IMPL"), torch.library.L
 def _is_ours(op: Operator) -> bool:
     """PyTorch makes views itself, and `new_*` may name another device. A composite has no gradient of its own."""
     is_composite = has_kernel(op, "CompositeImplicitAutograd") and not has_kernel(op, "CPU")
+    # `torch.jit.trace` records only `_convolution`, which PyTorch's own `convolution` calls.
+    if op is aten.convolution.default:
+        return False
     return op in NATIVE and not (is_view(op) or is_composite or op.name().startswith("aten::new_"))
 
 
 def own_function(op: Operator) -> Function | None:
-    return KERNELS.get(op) or COMPOSITIONS.get(op) or (native(op) if _is_ours(op) else None)
+    if function := KERNELS.get(op) or COMPOSITIONS.get(op):
+        return untraced(checked(op, untraced(function)))
+    return native(op) if _is_ours(op) else None
 
 
 def _missing(op: Operator, *args: Any, **kwargs: Any) -> Any:
@@ -76,7 +82,8 @@ def _functional_form(op: Operator, stem: str) -> "Operator | None":
 def _store(op: Operator, result: Tensor, out: Tensor) -> Tensor:
     if out.device != result.device:
         raise Error(f"{op}: the result is on {result.device}, but the tensor for it is on {out.device}")
-    if not torch.can_cast(result.dtype, out.dtype):
+    is_exact = op.overloadpacket.__name__ in EXACT_OUT
+    if result.dtype != out.dtype and (is_exact or not torch.can_cast(result.dtype, out.dtype)):
         raise Error(f"{op}: a tensor of {out.dtype} cannot hold a result of {result.dtype}")
     return out.copy_(result)
 
@@ -114,9 +121,10 @@ def function_for(op: Operator) -> Function:
     stem = op.overloadpacket.__name__
     if any(argument.is_out for argument in op._schema.arguments) and (form := _functional_form(op, stem)):
         return _writing_out(op, form)
-    if op in decomposition_table:
-        return partial(_unless_circular, op, decomposition_table[op])
-    if stem.endswith("_") and (form := _functional_form(op, stem[:-1])):
+    form = _functional_form(op, stem[:-1]) if stem.endswith("_") else None
+    if op in decomposition_table and form not in COMPOSITIONS:
+        return checked(op, partial(_unless_circular, op, decomposition_table[op]))
+    if form:
         return partial(_in_place, op, form)
     if has_kernel(op, "CompositeExplicitAutograd") or has_kernel(op, "CompositeImplicitAutograd"):
         return partial(_unless_circular, op, op)
@@ -130,7 +138,7 @@ def _fallback(op: Operator, /, *args: Any, **kwargs: Any) -> Any:
 def register() -> None:
     for op in {*NATIVE, *KERNELS, *COMPOSITIONS}:
         if function := own_function(op):
-            _operators.impl(op, untraced(function), "PrivateUse1")
+            _operators.impl(op, function, "PrivateUse1")
     for op in FOLLOWED:
         _operators.impl(op, own_function(op), "AutogradPrivateUse1")
     _all_others.fallback(untraced(_fallback), "PrivateUse1")

@@ -1,7 +1,7 @@
 """The operators behind `torch.nn` layers that have no kernel of their own."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -10,13 +10,58 @@ from torch._decomp import decomposition_table
 from torch.nn import functional
 
 from .._tilewright import Error
-from ._table import aten, composition, kernel
+from ._checks import require
+from ._table import Function, aten, composition, kernel, native, wide, widened
+
+
+def _adopt(names: str, change: Callable[[Function], Function], followed: bool) -> None:
+    for op in (getattr(aten, name).default for name in names.split()):
+        composition(op, followed=followed)(change(decomposition_table[op]))
+
+
+def _widened_for_gradient(function: Function) -> Function:
+    """A function that only moves elements sums them in its gradient."""
+    wide_function = widened(function)
+    return lambda input, *args: (wide_function if input.requires_grad else function)(input, *args)
+
+
+def _in_dtype_of_input(function: Function) -> Function:
+    return lambda input, *args: function(input, *args).to(input.dtype)
+
 
 # PyTorch decomposes these, but not their gradients.
-for _name in """_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d _weight_norm_interface
-    hardshrink multi_margin_loss replication_pad1d replication_pad2d replication_pad3d softshrink upsample_linear1d
-    upsample_nearest1d upsample_nearest3d upsample_trilinear3d""".split():
-    composition(getattr(aten, _name).default, followed=True)(decomposition_table[getattr(aten, _name).default])
+_adopt("hardshrink softshrink multi_margin_loss upsample_linear1d upsample_trilinear3d", widened, followed=True)
+_adopt(
+    """_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d replication_pad1d replication_pad2d
+    replication_pad3d upsample_nearest1d upsample_nearest3d""",
+    _widened_for_gradient,
+    followed=True,
+)
+# Its decompositions of these round each step.
+_adopt(
+    "multilabel_margin_loss_forward nll_loss2d_backward nll_loss2d_forward reflection_pad3d_backward",
+    widened,
+    followed=False,
+)
+# And of these they promote.
+_adopt("binary_cross_entropy huber_loss", _in_dtype_of_input, followed=False)
+
+
+@composition(aten._weight_norm_interface.default, followed=True)
+def weight_norm(direction: Tensor, length: Tensor, dim: int = 0) -> tuple[Tensor, Tensor]:
+    require("_weight_norm_interface", direction.dtype == length.dtype, "`v` and `g` differ in dtype")
+    precise, axes = direction.to(wide(direction.dtype)), [axis for axis in range(direction.dim()) if axis != dim]
+    norm = torch.linalg.vector_norm(precise, 2, axes, keepdim=True) if axes else precise.abs()
+    return (precise * (length / norm)).to(direction.dtype), norm
+
+
+_convolve = native(aten.convolution.default)
+
+
+@kernel(aten._convolution.default)
+def convolution(*args: Any) -> Tensor:
+    """The last four arguments are settings of cuDNN."""
+    return _convolve(*args[:9])
 
 
 @kernel(aten._native_batch_norm_legit.default)
@@ -78,17 +123,12 @@ def encoder_layer(x: Tensor, width: int, heads: int, *rest: Any) -> Tensor:
     return x
 
 
-@kernel(aten._nested_tensor_from_mask_left_aligned.default)
-def can_nest(input: Tensor, mask: Tensor) -> bool:
-    """The device has no nested tensors, and with this answer `nn.TransformerEncoder` keeps its padding."""
-    return False
-
-
 def _biased(gates: Tensor, bias: Tensor | None) -> Tensor:
     return gates if bias is None else gates + bias
 
 
 @composition(aten._thnn_fused_lstm_cell.default, followed=True)
+@widened
 def lstm_cell(
     fed: Tensor, recurrent: Tensor, cell: Tensor, fed_bias: Tensor | None = None, recurrent_bias: Tensor | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -99,6 +139,7 @@ def lstm_cell(
 
 
 @composition(aten._thnn_fused_gru_cell.default, followed=True)
+@widened
 def gru_cell(
     fed: Tensor, recurrent: Tensor, hidden: Tensor, fed_bias: Tensor | None = None, recurrent_bias: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
@@ -123,6 +164,7 @@ def _by_depth(volumes: Tensor, pool: Any) -> Any:
 
 
 @composition(aten.avg_pool3d.default, followed=True)
+@widened
 def avg_pool3d(
     input: Tensor,
     size: Sequence[int],
@@ -139,6 +181,7 @@ def avg_pool3d(
 
 
 @composition(aten._adaptive_avg_pool3d.default, followed=True)
+@widened
 def adaptive_avg_pool3d(input: Tensor, size: Sequence[int]) -> Tensor:
     planes = _by_planes(input, lambda x: aten._adaptive_avg_pool2d(x, size[1:]))
     return _by_depth(planes, lambda x: aten._adaptive_avg_pool2d(x, [size[0], x.shape[-1]]))
@@ -180,6 +223,7 @@ def adaptive_max_pool2d(input: Tensor, size: Sequence[int]) -> tuple[Tensor, Ten
 
 
 @composition(aten._embedding_bag_backward.default)
+@widened
 def embedding_bag_backward(grad: Tensor, indices: Tensor, offsets: Tensor, *rest: Any) -> Tensor:
     _, _, chosen, rows, scales_by_frequency, mode, is_sparse, weights = rest[:8]
     padding = rest[8] if len(rest) > 8 else -1
@@ -187,7 +231,7 @@ def embedding_bag_backward(grad: Tensor, indices: Tensor, offsets: Tensor, *rest
         raise Error("aten._embedding_bag_backward.default: `sparse` and `scale_grad_by_freq` are not supported")
     places = torch.arange(len(indices), device=grad.device)
     bags = torch.searchsorted(offsets[: len(grad)], places, right=True) - 1
-    counts = grad.new_zeros(len(grad)).index_add(0, bags, (indices != padding).to(grad.dtype))[:, None]
+    counts = bags.new_zeros(len(grad)).index_add(0, bags, (indices != padding).long())[:, None]
     if mode == 2:
         return grad.new_zeros(rows, grad.shape[1]).scatter_add(0, chosen.long().clamp_min(0), grad * (counts > 0))
     shares = (grad / counts.clamp_min(1) if mode == 1 else grad)[bags]

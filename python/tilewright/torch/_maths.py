@@ -6,28 +6,50 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._decomp import decomposition_table
 
 from .._tilewright import Error
-from ._table import COMPOSITIONS, Operator, aten, composition
+from ._checks import require
+from ._table import COMPOSITIONS, Operator, aten, composition, wide, widened
 
 
 @composition(aten.arange.start, aten.arange.start_step)
 def arange(start: Any, end: Any, step: Any = 1, *, dtype: torch.dtype | None = None, **options: Any) -> Tensor:
     are_whole = all(isinstance(number, int | torch.SymInt) for number in (start, end, step))
     dtype = dtype or (torch.int64 if are_whole else torch.get_default_dtype())
-    if step == 0 or not (end - start) * step >= 0:
+    require("arange", dtype != torch.bool and not dtype.is_complex, f"cannot count in {dtype}")
+    is_finite = are_whole or all(abs(number) < math.inf for number in (start, end))
+    if step == 0 or not (is_finite and (end - start) * step >= 0):
         raise Error(f"aten.arange: steps of {step} do not lead from {start} to {end}")
+    # For this dtype alone PyTorch drops the fractions before it works out the length.
+    if dtype == torch.int64 and not are_whole:
+        return arange(*map(torch.sym_int, (start, end, step)), **options)
     length = -((start - end) // step) if are_whole else math.ceil((end - start) / step)
     ones = torch.ones((), dtype=torch.int32, device=options.get("device")).expand(length)
     counts = ones.cumsum(0, dtype=torch.int32) - 1
     if dtype.is_floating_point:
-        return (counts.to(torch.promote_types(dtype, torch.float32)) * step + start).to(dtype)
+        return (counts.to(wide(dtype)) * step + start).to(dtype)
     return (counts.long() * torch.sym_int(step) + torch.sym_int(start)).to(dtype)
 
 
 @composition(aten.arange.default)
 def count_up(end: Any, **options: Any) -> Tensor:
     return arange(0, end, **options)
+
+
+@composition(aten.linspace.default)
+def linspace(start: Any, end: Any, steps: int, *, dtype: torch.dtype | None = None, **options: Any) -> Tensor:
+    """The ends are rounded to whole numbers first, if the result has those."""
+    require("linspace", dtype != torch.bool or steps < 2, "cannot count in torch.bool")
+    if dtype and not (dtype.is_floating_point or dtype.is_complex or complex in (type(start), type(end))):
+        start, end = torch.sym_int(start), torch.sym_int(end)
+    options = {name: value for name, value in options.items() if value is not None}
+    return decomposition_table[aten.linspace.default](start, end, steps, dtype=dtype, **options)
+
+
+# PyTorch's decompositions of these round each step.
+for _op in (aten.addr.default, aten.renorm.default):
+    composition(_op)(widened(decomposition_table[_op]))
 
 
 def _real_function(op: Operator) -> Callable[[Callable[[Tensor], Tensor]], None]:
@@ -38,7 +60,7 @@ def _real_function(op: Operator) -> Callable[[Callable[[Tensor], Tensor]], None]
             if x.is_complex():
                 raise Error(f"{op}: complex numbers are not supported")
             dtype = x.dtype if x.is_floating_point() else torch.get_default_dtype()
-            return function(x.to(torch.promote_types(dtype, torch.float32))).to(dtype)
+            return function(x.to(wide(dtype))).to(dtype)
 
         COMPOSITIONS[op] = run
 
@@ -113,7 +135,8 @@ def complex_from(real: Tensor, imag: Tensor) -> Tensor:
 
 @composition(aten.polar.default)
 def polar(size: Tensor, angle: Tensor) -> Tensor:
-    return complex_from(size * angle.cos(), size * angle.sin())
+    turn = angle.to(wide(angle.dtype))
+    return complex_from(*((size * part).to(size.dtype) for part in (turn.cos(), turn.sin())))
 
 
 @composition(aten._fft_r2c.default)
@@ -134,10 +157,18 @@ def fft_to_real(input: Tensor, dim: list[int], normalization: int, last_dim_size
 
 @composition(aten.dot.default)
 def dot(input: Tensor, other: Tensor) -> Tensor:
-    if input.dim() != 1 or (input.shape, input.dtype) != (other.shape, other.dtype):
-        raise Error("aten.dot.default: takes two vectors of one length and dtype")
-    wide = torch.promote_types(input.dtype, torch.float32) if input.is_floating_point() else input.dtype
-    return (input.to(wide) * other).sum().to(input.dtype)
+    is_exact = not (input.is_floating_point() or input.is_complex())
+    return ((input if is_exact else input.to(wide(input.dtype))) * other).sum().to(input.dtype)
+
+
+@composition(aten.mv.default)
+def mv(input: Tensor, vec: Tensor) -> Tensor:
+    return aten._unsafe_view(torch.mm(input, vec[:, None]), input.shape[:1])
+
+
+@composition(aten.addmv.default)
+def addmv(input: Tensor, mat: Tensor, vec: Tensor, **factors: Any) -> Tensor:
+    return aten._unsafe_view(torch.addmm(input[..., None], mat, vec[:, None], **factors), mat.shape[:1])
 
 
 @composition(aten.addbmm.default)
@@ -146,5 +177,6 @@ def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, **factors: Any) -> Ten
 
 
 @composition(aten._cdist_forward.default, followed=True)
+@widened
 def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: int | None) -> Tensor:
     return torch.linalg.vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p, -1)

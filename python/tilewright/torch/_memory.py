@@ -80,12 +80,18 @@ def _is_plain(tensor: Tensor) -> bool:
     return not (tensor.is_conj() or tensor.is_neg())
 
 
+def _toggled(tensor: Tensor, like: Tensor) -> Tensor:
+    """A view that is conjugated if `like` is, and negated if `like` is."""
+    tensor = tensor.conj() if like.is_conj() else tensor
+    return tensor._neg_view() if like.is_neg() else tensor
+
+
 def _resolved(tensor: Tensor) -> Tensor:
     """With any pending negation and conjugation carried out."""
     if _is_plain(tensor) or tensor.device.type != NAME:
         return tensor.resolve_conj().resolve_neg()
-    stored = tensor.conj() if tensor.is_conj() else tensor
-    result = stored._neg_view().neg() if tensor.is_neg() else stored.clone()
+    stored = _toggled(tensor, tensor)
+    result = stored.neg() if tensor.is_neg() else stored.clone()
     if tensor.is_conj():
         torch.view_as_real(result)[..., 1].neg_()
     return result
@@ -129,13 +135,14 @@ def clone(input: Tensor, *, memory_format: torch.memory_format | None = None) ->
 @kernel(aten.copy_.default)
 def copy_(input: Tensor, src: Tensor | complex, non_blocking: bool = False) -> Tensor:
     if not isinstance(src, Tensor):
-        return _copy(input, src)
+        return _copy(input, src) if _is_plain(input) else input.fill_(src)
     if input.device.type != NAME:
         return input.copy_(_download(_packed(src)))
     src = _resolved(src) if src.device.type == NAME else to_copy(src, dtype=input.dtype, device=input.device)
-    if not _is_plain(input):
-        raise Error("aten.copy_.default: argument `input`: has a pending conjugation or negation")
-    return _copy(input, src)
+    if _is_plain(input):
+        return _copy(input, src)
+    _copy(_toggled(input, input), _resolved(_toggled(src.to(input.dtype), input)))
+    return input
 
 
 @kernel(aten._local_scalar_dense.default)

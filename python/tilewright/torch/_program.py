@@ -14,13 +14,15 @@ from torch.utils._pytree import tree_leaves
 
 from . import _random
 from ._lowering import Emitter, Like, can_lower, lower
-from ._table import NAME, aten, is_view
+from ._table import NAME, aten, is_pending, is_view
 
-_log = logging.getLogger("tilewright.torch")
+log = logging.getLogger("tilewright.torch")
 #: A backward graph is cut into at most so many steps, and the activations that each has used are freed after it.
 _RELEASES = 8
 #: Nothing before one of these fuses with it, so a cut there costs no launch.
 _PRODUCTS = (aten.convolution_backward.default, aten.mm.default, aten.bmm.default)
+#: Their results keep the gaps and the offset of their first argument.
+_SCATTERS = (aten.slice_scatter.default, aten.select_scatter.default, aten.diagonal_scatter.default)
 _SYMBOLIC = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 
 
@@ -34,7 +36,12 @@ def _value(node: fx.Node) -> Any:
     return node.meta.get("val")
 
 
-def _base(node: Any) -> fx.Node:
+def _is_number(value: Any) -> bool:
+    """A tensor of rank 0 on the CPU stands for a number, and is uploaded."""
+    return isinstance(value, Tensor) and value.is_cpu and not value.dim() and not is_pending(value)
+
+
+def base(node: Any) -> fx.Node:
     """The node that made the storage."""
     while True:
         source = node.args[0] if node.target is operator.getitem else node
@@ -44,15 +51,29 @@ def _base(node: Any) -> fx.Node:
 
 
 class _Planner:
-    def __init__(self, graph: fx.Graph, sizes: dict[Any, int], outputs: Sequence[Any], visible: int) -> None:
-        self.sizes = sizes
+    def __init__(self, graph: fx.Graph, sizes: dict[Any, int], visible: Sequence[Any], default: torch.dtype) -> None:
+        self.sizes, self.default_dtype = sizes, default
         #: The nodes that only work out sizes, with their values.
         self.numbers = {node: number for node in graph.nodes if (number := self.number(_value(node))) is not None}
+        self.inputs = graph.find_nodes(op="placeholder")
         self.calls = [node for node in graph.nodes if node.op == "call_function" and node not in self.numbers]
-        #: These must have the strides that PyTorch traced with, since something addresses their storage.
-        shown = [node for node in outputs[:visible] if isinstance(node, fx.Node)]
-        strided = [node.args[0] for node in self.calls if node.target is aten.as_strided.default]
-        self.exact = set(map(_base, shown + strided))
+        #: These must have the layouts that PyTorch traced with, since something sees their storage.
+        self.exact = {base(node) for node in visible if isinstance(node, fx.Node)}
+        for node in reversed(self.calls):
+            if self.sees_storage(node):
+                self.exact.add(base(node.args[0]))
+
+    def sees_storage(self, node: Any) -> bool:
+        if node.target in (aten.as_strided.default, aten.as_strided_scatter.default):
+            return True
+        keeps_layout = isinstance(node.target, OpOverload) and is_view(node.target) or node.target in _SCATTERS
+        return keeps_layout and not self.is_fusable(node)
+
+    def exact_strides(self, node: fx.Node) -> list[int] | None:
+        if node not in self.exact or not self.is_ours(_value(node)):
+            return None
+        strides = [self.number(stride) for stride in _value(node).stride()]
+        return None if None in strides else strides
 
     def number(self, value: Any) -> Any:
         """None for all but a number that the inputs' sizes decide."""
@@ -62,18 +83,28 @@ class _Planner:
         return _SYMBOLIC[type(value)](expression.subs(self.sizes)) if expression.free_symbols <= {*self.sizes} else None
 
     def is_ours(self, value: Any) -> bool:
-        return isinstance(value, Tensor) and value.device.type == NAME and None not in map(self.number, value.shape)
+        """Whether a graph in Rust can hold it."""
+        is_plain = isinstance(value, Tensor) and value.device.type == NAME and not is_pending(value)
+        return is_plain and None not in map(self.number, value.shape)
 
     def is_fusable(self, node: Any) -> bool:
         if node.target is operator.getitem:
             return self.is_fusable(node.args[0])
         if not (isinstance(node.target, OpOverload) and can_lower(node.target)):
             return False
-        # A tensor of rank 0 on the CPU stands for a number, and is uploaded.
+        if node.target in _SCATTERS and node in self.exact and self.may_have_offset(node):
+            return False
         inputs = (_value(source) for source in node.all_input_nodes if source not in self.numbers)
-        return all(self.is_ours(value) or isinstance(value, Tensor) and not value.dim() for value in inputs) and all(
+        return all(self.is_ours(value) or _is_number(value) for value in inputs) and all(
             value is None or self.is_ours(value) for value in tree_leaves(_value(node))
         )
+
+    def may_have_offset(self, node: Any) -> bool:
+        """An input's offset can change from call to call."""
+        made_by = base(node)
+        if made_by.op == "placeholder" or self.number(_value(node).storage_offset()) != 0:
+            return True
+        return made_by.target in _SCATTERS and self.may_have_offset(made_by.args[0])
 
     def is_write_back(self, node: fx.Node) -> bool:
         return node.target is aten.copy_.default and all(self.is_ours(_value(part)) for part in node.all_input_nodes)
@@ -83,18 +114,21 @@ class _Planner:
             return [self.like(item) for item in value]
         return None if value is None else Like([self.number(size) for size in value.shape], value.dtype)
 
-    def steps(self, frees_inputs: bool) -> list[_Step]:
-        steps: list[_Step] = []
+    def steps(self, is_backward: bool) -> list[_Step]:
+        # Gradients and saved activations come in any layout.
+        loose = self.inputs if is_backward else []
+        steps = [_restride(node, strides) for node in loose if (strides := self.exact_strides(node))]
         # Each part of a result is taken in the step that makes it.
         calls = [node for node in self.calls if not (node.target is operator.getitem and self.is_fusable(node))]
-        cuts = self.cuts(calls) if frees_inputs else {}
+        cuts = self.cuts(calls) if is_backward else {}
         for (is_fusable, is_write_back, _), run in groupby(
             calls, lambda node: (self.is_fusable(node), self.is_write_back(node), cuts.get(node))
         ):
             nodes = list(run)
-            steps += (
-                [self.fused(nodes)] if is_fusable else [_write_back(nodes)] if is_write_back else map(_plain, nodes)
-            )
+            if is_fusable or is_write_back:
+                steps.append(self.fused(nodes) if is_fusable else _write_back(nodes))
+            else:
+                steps += map(self.plain, nodes)
         return steps
 
     def cuts(self, calls: list[fx.Node]) -> dict[fx.Node, int]:
@@ -119,17 +153,15 @@ class _Planner:
                 for part in node.users:
                     define(part, variable[part.args[1]])  # type: ignore[index]
                 return
-            if node in self.exact and self.is_ours(_value(node)):
-                strides = [self.number(stride) for stride in _value(node).stride()]
-                variable = variable if None in strides else emit("prim::with_strides", variable, strides)
-            variables[node] = variable
+            strides = self.exact_strides(node)
+            variables[node] = emit("prim::with_strides", variable, strides) if strides else variable
 
         def argument(node: fx.Node) -> Any:
             if node in self.numbers:
                 return self.numbers[node]
             if node not in variables:
                 reads.append(node)
-                define(node, emit.builder.input(node.name))
+                variables[node] = emit.builder.input(node.name)
             return variables[node]
 
         for node in nodes:
@@ -137,7 +169,7 @@ class _Planner:
             define(node, lower(emit, op, self.like(_value(node)), *map_arg((node.args, node.kwargs), argument)))
         inside, imported = {*nodes, *self.numbers}, set(reads)
         writes = [node for node in variables if node not in imported and not node.users.keys() <= inside]
-        graph = emit.builder.compile([variables[node] for node in writes])
+        graph = emit.builder.compile([variables[node] for node in writes], self.default_dtype)
         anchor, draws = torch.empty(0, device=NAME), emit.draws
 
         def run(inputs: list[Any]) -> Sequence[Any]:
@@ -146,6 +178,20 @@ class _Planner:
             return graph([anchor, *inputs])
 
         return _Step(run, reads, writes)
+
+    def plain(self, node: Any) -> _Step:
+        """Runs a call through PyTorch's dispatcher."""
+        log.debug("%s is not fused", node.target)
+        reads, strides = node.all_input_nodes, self.exact_strides(node)
+
+        def run(inputs: list[Any]) -> Sequence[Any]:
+            args, kwargs = map_arg((node.args, node.kwargs), dict(zip(reads, inputs, strict=True)).__getitem__)
+            result = node.target(*args, **kwargs)
+            result = _with_strides(result, strides) if strides else result
+            # Autograd forbids a write to a view that a graph made.
+            return [result.detach() if isinstance(result, Tensor) and result._is_view() else result]
+
+        return _Step(run, reads, [node])
 
 
 def _write_back(copies: list[Any]) -> _Step:
@@ -158,25 +204,30 @@ def _write_back(copies: list[Any]) -> _Step:
     return _Step(run, [source for node in copies for source in node.args[:2]], copies)
 
 
-def _plain(node: Any) -> _Step:
-    """Runs a call through PyTorch's dispatcher."""
-    _log.debug("%s is not fused", node.target)
-    reads = node.all_input_nodes
+def _with_strides(tensor: Tensor, strides: list[int]) -> Tensor:
+    if list(tensor.stride()) == strides and not is_pending(tensor):
+        return tensor
+    return tensor.new_empty_strided(tensor.shape, strides).copy_(tensor)
 
-    def run(inputs: list[Any]) -> Sequence[Any]:
-        args, kwargs = map_arg((node.args, node.kwargs), dict(zip(reads, inputs, strict=True)).__getitem__)
-        return [node.target(*args, **kwargs)]
 
-    return _Step(run, reads, [node])
+def _restride(node: fx.Node, strides: list[int]) -> _Step:
+    return _Step(lambda inputs: [_with_strides(inputs[0], strides)], [node], [node])
 
 
 class Program:
-    """A graph for one set of sizes. The first `visible` outputs are those that the user's code gets."""
+    """A graph for one set of sizes. The `visible` outputs are those that the user's code gets."""
 
-    def __init__(self, module: fx.GraphModule, sizes: dict[Any, int], visible: int, frees_inputs: bool) -> None:
+    def __init__(
+        self,
+        module: fx.GraphModule,
+        sizes: dict[Any, int],
+        visible: slice,
+        is_backward: bool,
+        default_dtype: torch.dtype,
+    ) -> None:
         outputs: Any = module.graph.output_node().args[0]
-        planner = _Planner(module.graph, sizes, outputs, visible)
-        steps, inputs = planner.steps(frees_inputs), module.graph.find_nodes(op="placeholder")
+        planner = _Planner(module.graph, sizes, outputs[visible], default_dtype)
+        steps, inputs = planner.steps(is_backward), planner.inputs
         known = {node: operator.attrgetter(node.target)(module) for node in module.graph.find_nodes(op="get_attr")}
         made = {node: None for step in steps for node in step.writes}
         rest = {node: value for node, value in (known | planner.numbers | made).items() if node.op != "placeholder"}

@@ -8,13 +8,14 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from .._tilewright import Error, manual_seed
-from ._table import aten, composition, kernel, native
+from .._tilewright import manual_seed
+from ._checks import require
+from ._table import aten, composition, kernel, native, wide
 
 #: The seed, and how many calls have drawn since it was set. Rust's generator cannot be read, so it is seeded from this.
-state = [0, 0]
-#: Those of a float's significand.
-_BITS = 24
+state = [torch.initial_seed(), 0]
+#: Those of the significands of f32 and f64.
+_BITS, _F64_BITS = 24, 53
 #: Numbers that are drawn at once. Each takes 100 bytes meanwhile.
 _BATCH = 1 << 18
 _draw = native(aten.bernoulli_.float)
@@ -45,24 +46,22 @@ def _integers(like: Tensor, generator: Generator | None) -> Tensor:
 
 
 def _fractions(like: Tensor, generator: Generator | None) -> Tensor:
-    """From 0 up to, but not including, 1."""
+    """From 0 up to, but not including, 1. They are f64 if `like` is, and else f32."""
+    if like.dtype == torch.float64:
+        return (_wide_integers(like, generator) >> 63 - _F64_BITS).double().mul_(2.0**-_F64_BITS)
     return _integers(like, generator).mul_(2.0**-_BITS)
 
 
 def _exponentials(like: Tensor, generator: Generator | None) -> Tensor:
     """Neither 0 nor infinite."""
-    return _fractions(like, generator).clamp_min_(2.0 ** -(_BITS + 1)).log_().neg_()
+    bits = _F64_BITS if like.dtype == torch.float64 else _BITS
+    return _fractions(like, generator).clamp_min_(2.0 ** -(bits + 1)).log_().neg_()
 
 
 def _wide_integers(like: Tensor, generator: Generator | None) -> Tensor:
     """Of 63 bits."""
     high, middle, low = (_integers(like, generator).long() for _ in range(3))
     return (high << 39) ^ (middle << 15) ^ (low >> 9)
-
-
-def _require(op: str, condition: bool, cause: str) -> None:
-    if not condition:
-        raise Error(f"aten.{op}: {cause}")
 
 
 def _part_by_part(input: Tensor, fill: Callable[[Tensor], Tensor]) -> Tensor:
@@ -73,7 +72,9 @@ def _part_by_part(input: Tensor, fill: Callable[[Tensor], Tensor]) -> Tensor:
 
 @kernel(aten.uniform_.default)
 def uniform_(input: Tensor, low: float = 0, high: float = 1, *, generator: Generator | None = None) -> Tensor:
-    _require("uniform_", low <= high, f"`from` is {low}, which is more than `to`")
+    require("uniform_", low <= high, f"`from` is {low}, which is more than `to`")
+    is_in_range = max(-low, high, high - low) <= torch.finfo(input.dtype).max
+    require("uniform_", is_in_range, f"{input.dtype} cannot hold the range from {low} to {high}")
 
     def fill(parts: Tensor) -> Tensor:
         values = _fractions(parts, generator).mul_(high - low).add_(low).to(parts.dtype)
@@ -85,8 +86,6 @@ def uniform_(input: Tensor, low: float = 0, high: float = 1, *, generator: Gener
 
 @kernel(aten.normal_.default)
 def normal_(input: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None) -> Tensor:
-    _require("normal_", std >= 0, f"`std` is {std}, but must not be negative")
-
     def fill(parts: Tensor) -> Tensor:
         radius = _exponentials(parts, generator).mul_(1 if input.is_complex() else 2).sqrt_()
         return _fractions(parts, generator).mul_(2 * math.pi).cos_().mul_(radius).mul_(std).add_(mean)
@@ -96,27 +95,58 @@ def normal_(input: Tensor, mean: float = 0, std: float = 1, *, generator: Genera
 
 @kernel(aten.normal.Tensor_Tensor, aten.normal.Tensor_float, aten.normal.float_Tensor)
 def normal(mean: Any, std: Any = 1.0, *, generator: Generator | None = None) -> Tensor:
-    return normal_(torch.empty_like(mean + std), generator=generator).mul_(std).add_(mean)
+    tensors = [value for value in (mean, std) if isinstance(value, Tensor)]
+    first, sizes = tensors[0], torch.broadcast_shapes(*(tensor.shape for tensor in tensors))
+    require("normal", first.is_floating_point() or first.is_complex(), f"cannot draw {first.dtype}")
+    draws = normal_(first.new_empty(sizes, dtype=wide(first.dtype)), generator=generator)
+    return draws.mul_(std).add_(mean).to(first.dtype)
 
 
 @kernel(aten.exponential_.default)
 def exponential_(input: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
-    _require("exponential_", lambd > 0, f"`lambd` is {lambd}, but must be positive")
+    require("exponential_", lambd > 0, f"`lambd` is {lambd}, but must be positive")
     return input.copy_(_exponentials(input, generator).div_(lambd))
+
+
+@kernel(aten.log_normal_.default)
+def log_normal_(input: Tensor, mean: float = 1, std: float = 2, *, generator: Generator | None = None) -> Tensor:
+    require("log_normal_", std > 0, f"`std` is {std}, but must be positive")
+    return input.copy_(normal_(torch.empty_like(input, dtype=wide(input.dtype)), mean, std, generator=generator).exp_())
+
+
+@kernel(aten.cauchy_.default)
+def cauchy_(input: Tensor, median: float = 0, sigma: float = 1, *, generator: Generator | None = None) -> Tensor:
+    require("cauchy_", sigma > 0, f"`sigma` is {sigma}, but must be positive")
+    return input.copy_(_fractions(input, generator).sub_(0.5).mul_(math.pi).tan_().mul_(sigma).add_(median))
+
+
+@kernel(aten.geometric_.default)
+def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
+    require("geometric_", 0 < p < 1, f"`p` is {p}, but must be between 0 and 1")
+    return input.copy_(_exponentials(input, generator).div_(-math.log1p(-p)).ceil_())
 
 
 @kernel(aten.bernoulli_.Tensor)
 def bernoulli_each_(input: Tensor, p: Tensor, *, generator: Generator | None = None) -> Tensor:
-    return input.copy_(_fractions(input, generator) < p.to(input.device))
+    p = p.to(input.device).expand(input.shape)
+    return input.copy_(_fractions(p, generator) < p)
+
+
+def _whole_range(dtype: torch.dtype) -> tuple[int, int]:
+    """The least and the greatest number up to which a dtype has every whole one."""
+    if dtype.is_floating_point:
+        return -round(2 / torch.finfo(dtype).eps), round(2 / torch.finfo(dtype).eps)
+    return (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
 
 
 @kernel(getattr(aten.random_, "from"))
 def random_between_(input: Tensor, low: int, high: int | None, *, generator: Generator | None = None) -> Tensor:
-    if high is None and input.is_floating_point():
-        high = round(2 / torch.finfo(input.dtype).eps) + 1
-    elif high is None:
-        high = 2 if input.dtype == torch.bool else torch.iinfo(input.dtype).max + 1
-    _require("random_", 0 < high - low <= 2**63, f"cannot draw from {low} up to {high}")
+    least, greatest = _whole_range(input.dtype)
+    high = greatest + 1 if high is None else high
+    if input.is_floating_point():
+        least, greatest = int(torch.finfo(input.dtype).min), int(torch.finfo(input.dtype).max)
+    require("random_", least <= low < high <= greatest + 1, f"cannot draw {input.dtype} from {low} up to {high}")
+    require("random_", high - low <= 2**63, f"there are more than 2⁶³ numbers from {low} up to {high}")
     values = _wide_integers(input, generator)
     return input.copy_((values if high - low == 2**63 else values % (high - low)) + low)
 
@@ -128,15 +158,17 @@ def random_(input: Tensor, high: int | None = None, *, generator: Generator | No
 
 @kernel(aten.randperm.default, aten.randperm.generator)
 def randperm(n: int, *, generator: Generator | None = None, dtype: torch.dtype | None = None, **options: Any) -> Tensor:
-    return _wide_integers(torch.empty(n, **options), generator).argsort().to(dtype or torch.int64)
+    dtype = dtype or torch.int64
+    can_count = dtype != torch.bool and not dtype.is_complex and n - 1 <= _whole_range(dtype)[1]
+    require("randperm", can_count, f"{dtype} cannot count to {n - 1}")
+    return _wide_integers(torch.empty(n, dtype=torch.uint8, **options), generator).argsort().to(dtype)
 
 
 @kernel(aten.multinomial.default)
 def multinomial(input: Tensor, count: int, replacement: bool = False, *, generator: Generator | None = None) -> Tensor:
-    _require("multinomial", input.dim() in (1, 2), "`input` must have 1 or 2 axes")
-    weights = input.float()
+    weights = input.to(wide(input.dtype))
     is_valid = ((weights >= 0) & weights.isfinite()).all() & (weights.sum(-1) > 0).all()
-    _require("multinomial", bool(is_valid), "the weights must be finite and not negative, and each row's sum positive")
+    require("multinomial", bool(is_valid), "the weights must be finite and not negative, and each row's sum positive")
     if not replacement:
         return (weights / _exponentials(weights, generator)).topk(count).indices
     sums = weights.cumsum(-1)

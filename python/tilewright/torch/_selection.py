@@ -1,12 +1,14 @@
 """Searches, counts and masks. Some read a count back, since the size of their result depends on it."""
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._tilewright import Error
-from ._table import aten, composition, kernel
+from ._checks import require
+from ._table import aten, composition, kernel, wide, widened
 
 
 @kernel(aten.equal.default)
@@ -57,6 +59,8 @@ def searchsorted(
 ) -> Tensor:
     if not isinstance(values, Tensor):
         values = sequence.new_full((), values, dtype=torch.result_type(sequence, values))
+    fits = sequence.dim() == 1 or sequence.dim() == values.dim() and sequence.shape[:-1] == values.shape[:-1]
+    require("searchsorted", fits, "the sequences and the values differ in sizes before the last")
     sequence = sequence if sorter is None else sequence.gather(-1, sorter)
     rows, length = values.reshape(-1) if sequence.dim() == 1 else values, int(sequence.shape[-1])
     passed = torch.zeros_like(rows, dtype=torch.int64)
@@ -68,45 +72,81 @@ def searchsorted(
     return passed.view(values.shape).to(torch.int32 if out_int32 else torch.int64)
 
 
+@composition(aten.bucketize.Tensor, aten.bucketize.Scalar)
+def bucketize(values: Any, boundaries: Tensor, **options: bool) -> Tensor:
+    return searchsorted(boundaries, values, **options)
+
+
+@composition(aten.index_copy.default)
+def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    """A scatter refuses a negative index, as this must."""
+    whole, source = torch.atleast_1d(input, source)
+    sizes, places = list(whole.shape), [1] * whole.dim()
+    sizes[dim] = places[dim] = index.numel()
+    require(
+        "index_copy", list(source.shape) == sizes, "`source` must have the sizes of `self`, and a slice for each index"
+    )
+    return aten._unsafe_view(whole.scatter(dim, index.view(places).expand(sizes), source), input.shape)
+
+
 @kernel(aten.repeat_interleave.Tensor)
 def repeat_interleave(repeats: Tensor, *, output_size: int | None = None) -> Tensor:
-    if output_size is None:
-        if (repeats < 0).any():
-            raise Error("aten.repeat_interleave.Tensor: `repeats` has a negative count")
-        output_size = int(repeats.sum())
-    places = torch.arange(output_size, device=repeats.device)
-    return searchsorted(repeats.cumsum(0), places, right=True).to(repeats.dtype)
+    negatives, total = torch.stack([(repeats < 0).sum(), repeats.sum()]).tolist()
+    require("repeat_interleave.Tensor", not negatives, "`repeats` has a negative count")
+    is_right = output_size in (None, total) or not len(repeats)
+    require("repeat_interleave.Tensor", is_right, f"`output_size` is {output_size}, but `repeats` add up to {total}")
+    return searchsorted(repeats.cumsum(0), torch.arange(total, device=repeats.device), right=True).to(repeats.dtype)
+
+
+def _extremes(input: Tensor) -> list[Any]:
+    return torch.stack([input.min(), input.max()]).tolist()
 
 
 @kernel(aten.bincount.default)
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
-    weights = torch.ones_like(input, dtype=torch.int64) if weights is None else weights
-    length = max(minlength, int(input.max()) + 1 if input.numel() else 0)
-    return weights.new_zeros(length).index_add_(0, input.long(), weights)
+    if not input.numel():
+        return input.new_zeros(minlength, dtype=torch.int64)
+    least, greatest = _extremes(input)
+    require("bincount", least >= 0, f"`self` holds {least}, but must not be negative")
+    if weights is None:
+        weights = torch.ones_like(input, dtype=torch.int64)
+    elif weights.dtype != torch.float32:
+        weights = weights.double()
+    return weights.new_zeros(max(minlength, greatest + 1)).index_add_(0, input.long(), weights)
 
 
 @kernel(aten.histc.default)
 def histc(input: Tensor, bins: int = 100, low: float = 0, high: float = 0) -> Tensor:
+    is_float = input.is_floating_point()
+    low, high = (low, high) if is_float else (int(low), int(high))
     if low == high and input.numel():
-        low, high = input.min().item(), input.max().item()
+        low, high = _extremes(input)
     if low == high:
         low, high = low - 1, high + 1
-    values = input.reshape(-1)
+    require("histc", -math.inf < low < high < math.inf, f"cannot count from {low} to {high}")
+    values = input.reshape(-1).to(wide(input.dtype) if is_float else torch.int64)
     is_inside = (values >= low) & (values <= high)
-    places = ((values - low) * bins / (high - low)).masked_fill(~is_inside, 0).long().clamp_max(bins - 1)
+    places = ((values - low) * bins).div(high - low, rounding_mode="trunc")
+    places = places.masked_fill(~is_inside, 0).long().clamp_max(bins - 1)
     return places.new_zeros(bins).index_add_(0, places, is_inside.long()).to(input.dtype)
 
 
 @kernel(aten._unique2.default)
-def unique(input: Tensor, *_: bool) -> tuple[Tensor, Tensor, Tensor]:
+def unique(
+    input: Tensor, is_sorted: bool = True, gives_inverse: bool = False, gives_counts: bool = False
+) -> tuple[Tensor, Tensor, Tensor]:
     values, order = input.reshape(-1).sort()
     is_first = torch.ones_like(values, dtype=torch.bool)
     is_first[1:] = values[1:] != values[:-1]
     groups = is_first.cumsum(0) - 1
-    return values[is_first], torch.empty_like(order).scatter_(0, order, groups).view(input.shape), bincount(groups)
+    inverse = (
+        torch.empty_like(order).scatter_(0, order, groups).view(input.shape) if gives_inverse else order.new_empty(0)
+    )
+    return values[is_first], inverse, bincount(groups) if gives_counts else order.new_empty(0)
 
 
 @composition(aten.scatter_reduce.two)
+@widened
 def scatter_reduce(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:

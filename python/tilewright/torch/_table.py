@@ -6,6 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import torch
 from torch._ops import OpOverload
+from torch.utils._pytree import tree_map_only
 
 from .._tilewright import _Kernel, operators
 
@@ -39,6 +40,11 @@ def is_view(op: Operator) -> bool:
     return op.is_view or torch.Tag.inplace_view in op.tags or op is aten._unsafe_view.default
 
 
+def is_pending(tensor: torch.Tensor) -> bool:
+    """Whether its values are the conjugates or the negatives of those in its storage."""
+    return tensor.is_conj() or tensor.is_neg()
+
+
 #: The operators that are written in Rust.
 NATIVE = frozenset(filter(None, map(overload, operators())))
 
@@ -56,6 +62,31 @@ def untraced(function: F) -> F:
             code, frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
         )
     return function
+
+
+def widened(function: Function) -> Function:
+    """Works out a function of 16-bit floats in f32, and rounds each result once."""
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        narrow = args[0].dtype
+        if narrow not in (torch.float16, torch.bfloat16) or any(_is_other_float(value, narrow) for value in args):
+            return function(*args, **kwargs)
+        return _converted(function(*_converted(args, narrow, torch.float32), **kwargs), torch.float32, narrow)
+
+    return run
+
+
+def _is_other_float(value: Any, dtype: torch.dtype) -> bool:
+    return isinstance(value, torch.Tensor) and value.is_floating_point() and value.dtype != dtype
+
+
+def _converted(values: Any, old: torch.dtype, new: torch.dtype) -> Any:
+    return tree_map_only(torch.Tensor, lambda tensor: tensor.to(new) if tensor.dtype == old else tensor, values)
+
+
+def wide(dtype: torch.dtype) -> torch.dtype:
+    """What floats and complex numbers of this dtype are computed in."""
+    return torch.promote_types(dtype, torch.float32)
 
 
 def kernel(*ops: Operator) -> Callable[[F], F]:
