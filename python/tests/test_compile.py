@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 import tilewright
 import tilewright.torch
@@ -116,3 +117,74 @@ def test_a_graph_break_compiles_none_of_the_devices_own_code():
 def test_a_model_that_was_not_moved_is_refused():
     with pytest.raises(RuntimeError, match="the tensors are on cpu"):
         compiled(lambda x: x + 1)(torch.ones(2))
+
+
+def test_a_cache_with_an_offset_is_written_and_shown():
+    def append(cache, value, position):
+        cache[position] = value
+        return cache[: position + 1]
+
+    fused, caches = compiled(append), torch.zeros(2, 4, device=DEVICE)
+    for position in range(4):
+        shown = fused(caches[1], torch.tensor(position + 1.0, device=DEVICE), position)
+        assert (shown.tolist(), shown.storage_offset()) == ([*range(1, position + 2)], 4)
+    assert caches[0].tolist() == [0] * 4
+
+
+def test_inputs_that_overlap_only_in_a_later_call_see_each_others_writes():
+    fused, x = compiled(lambda a, b: (a.add_(1), (b * 2).sin())[1]), torch.zeros(8, device=DEVICE)
+    assert_close(fused(x[:4], x[4:]).cpu(), torch.zeros(4))
+    # The graph is fused while they are apart: the sum with the sine, and the write back.
+    assert launches(lambda: fused(x[:4], x[4:])) == 2
+    assert_close(fused(x[2:6], x[:4]).cpu(), torch.tensor([4.0, 4, 6, 6]).sin())
+
+
+def test_a_cache_that_is_written_and_then_expanded_stays_fused(caplog):
+    def attend(cache, key):
+        cache[:, 1] = key
+        return cache[:, None].expand(2, 3, 4).reshape(6, 4) * 2
+
+    with caplog.at_level("DEBUG", "tilewright.torch"):
+        result = compiled(attend)(torch.zeros(2, 4, device=DEVICE), torch.ones(2, device=DEVICE))
+    assert result.tolist() == [[0, 2, 0, 0]] * 6 and "not fused" not in caplog.text
+
+
+def test_a_reshape_that_copies_stays_a_copy():
+    def function(x):
+        x.mul_(2)
+        return x.reshape(-1).add_(1)
+
+    def run(function, device):
+        whole = torch.ones(2, 3, device=device, requires_grad=True).clone()
+        return function(whole[:, :2]).tolist(), whole.tolist()
+
+    assert run(compiled(function), DEVICE) == run(function, "cpu")
+
+
+def test_pending_signs_are_applied_to_inputs_and_to_gradients():
+    def run(function, device):
+        x = torch.tensor([1.0, 2.0], device=device, requires_grad=True)
+        z = torch.tensor([1 + 2j, 3 - 1j], device=device).conj()
+        y = function(x, z, z.imag)
+        return y.tolist(), torch.autograd.grad(y, x, z.imag)[0].tolist()
+
+    def function(x, z, negated):
+        return x * z.conj().imag + (z * z).imag * negated
+
+    assert run(compiled(function), DEVICE) == run(function, "cpu")
+
+
+def test_a_checkpoint_keeps_its_dropout_mask():
+    fused = compiled(lambda x: checkpoint(lambda x: F.dropout(x * 1.0), x, use_reentrant=False))
+    x = torch.ones(64, device=DEVICE, requires_grad=True)
+    y = fused(x)
+    assert torch.equal(torch.autograd.grad(y.sum(), x)[0], y) and set(y.tolist()) == {0, 2}
+
+
+@pytest.mark.parametrize("needs_grad", [False, True])
+def test_values_are_checked_in_each_call(needs_grad):
+    fused = compiled(lambda x: F.binary_cross_entropy(checkpoint(torch.square, x, use_reentrant=False), x * 0))
+    half, two = (torch.full((2,), value, device=DEVICE, requires_grad=needs_grad) for value in (0.5, 2.0))
+    assert_close(fused(half).cpu(), -torch.tensor(0.75).log())
+    with pytest.raises(tilewright.Error, match="must be from 0 to 1"):
+        fused(two)

@@ -1,6 +1,8 @@
 """The operators that are composed, or made by rule, against the CPU's values and gradients."""
 
 import copy
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -42,6 +44,8 @@ CALLS = {
         torch.addbmm(x[0, 0, :, :4], x[0], x[1].mT),
         torch.cdist(x, -x, 1),
     ),
+    "vectors": lambda x: (x[0, 0] @ x[1, 0, 0], torch.addmv(x[0, 0, :, 0], x[0, 0], x[1, 0, 0], beta=2, alpha=3)),
+    "slices by index": lambda x: x.index_copy(2, ramp(x, 3, 0, -2), x[:, :, :2] * 2),
     "masks": lambda x: (x.masked_select(x > 0), x.masked_scatter(x[0] > 0, x * 2), x[x < 0]),
     "searches": lambda x: (
         torch.searchsorted(x.sort().values, -x),
@@ -88,11 +92,18 @@ def test_a_call_agrees_with_the_cpu(name):
 
 def padded(layer, x):
     padding = ramp(x, 3) > ramp(x, 1, 3)[:, None]
-    return layer(x, src_key_padding_mask=padding)[~padding]
+    return layer(x, src_key_padding_mask=padding)
 
 
-def encoder(**options):
-    return nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, 0, batch_first=True, **options), 1)
+def encoder(norm=None, mask_check=True, **options):
+    layer = nn.TransformerEncoderLayer(8, 2, 16, 0, batch_first=True, **options)
+    return nn.TransformerEncoder(layer, 2, norm, mask_check=mask_check)
+
+
+def hooked(encoder):
+    """A hook keeps a layer from its fused operator."""
+    encoder.layers[0].linear1.register_forward_hook(lambda *_: None)
+    return encoder
 
 
 LAYERS = {
@@ -100,6 +111,8 @@ LAYERS = {
     "GRU": (lambda: nn.GRU(8, 4, 2), nn.Module.__call__),
     "attention": (lambda: nn.MultiheadAttention(8, 2, batch_first=True), lambda layer, x: layer(x, x, x)),
     "encoder": (encoder, padded),
+    "encoder with a last norm": (lambda: encoder(nn.LayerNorm(8), mask_check=False), padded),
+    "encoder with a hook": (lambda: hooked(encoder()), padded),
     "encoder that norms first": (lambda: encoder(norm_first=True, activation="gelu"), padded),
     "weight norm": (lambda: nn.utils.parametrizations.weight_norm(nn.Conv1d(3, 2, 2)), nn.Module.__call__),
 }
@@ -172,6 +185,10 @@ def test_dropout_follows_the_seed_and_its_gradient_the_mask():
         (lambda x: x.uniform_(1, 3), 2, 3**-0.5),
         (lambda x: torch.randn_like(x) * 2, 0, 2),
         (lambda x: x.exponential_(2), 0.5, 0.5),
+        (lambda x: x.double().normal_(1, 3), 1, 3),
+        (lambda x: x.log_normal_(1, 0.5).log(), 1, 0.5),
+        (lambda x: x.geometric_(0.5), 2, 2**0.5),
+        (lambda x: ((x.cauchy_(1, 2) - 1) / 2).atan(), 0, torch.pi / 12**0.5),
         (lambda x: torch.randint_like(x, 3, 6), 4, (2 / 3) ** 0.5),
         (lambda x: torch.bernoulli(x * 0.1), 0.1, 0.3),
         (lambda x: x.new_tensor([1, 0, 3]).multinomial(len(x), True), 1.5, 0.75**0.5),
@@ -189,3 +206,17 @@ def test_a_generator_of_the_cpu_seeds_the_device():
         return torch.randperm(20, generator=torch.Generator().manual_seed(seed), device=DEVICE).tolist()
 
     assert order(1) == order(1) != order(2) and sorted(order(1)) == list(range(20))
+
+
+def test_a_seed_from_before_the_import_is_followed():
+    code = "import torch; torch.manual_seed(5); import tilewright.torch; print(torch.rand(3, device='tilewright').tolist())"
+    torch.manual_seed(5)
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], text=True) == f"{torch.rand(3, device=DEVICE).tolist()}\n"
+    )
+
+
+def test_f64_draws_have_53_bits():
+    whole = torch.rand(200, dtype=torch.float64, device=DEVICE).cpu() * 2**53
+    shares = (whole.long()[:, None] >> torch.arange(53) & 1).double().mean(0)
+    assert torch.equal(whole, whole.floor()) and (shares - 0.5).abs().max() < 0.15

@@ -1,5 +1,6 @@
 """The backend of `torch.compile`, which finds it through the wheel's entry point."""
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -84,7 +85,10 @@ def _renew_outputs(graph: fx.Graph, first: int, examples: Sequence[Tensor | None
 def _partition(joint: fx.GraphModule, inputs: Any, **options: Any) -> Any:
     """A checkpoint keeps its random draws, since PyTorch can draw them again only on its own devices."""
     for node in joint.graph.nodes:
-        if "recompute" in node.meta and torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+        call = node.args[0] if node.target is operator.getitem else node
+        is_draw = "recompute" in node.meta and torch.Tag.nondeterministic_seeded in getattr(call.target, "tags", ())
+        # Beside a checkpoint, the partitioner refuses an assertion that is not marked so.
+        if is_draw or node.target is aten._assert_async.msg:
             node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
     return default_partition(joint, inputs, **options)
 

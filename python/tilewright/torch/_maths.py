@@ -10,7 +10,7 @@ from torch._decomp import decomposition_table
 
 from .._tilewright import Error
 from ._checks import require
-from ._table import COMPOSITIONS, Operator, aten, composition, wide, widened
+from ._table import COMPOSITIONS, Operator, aten, composition, kernel, wide, widened
 
 
 @composition(aten.arange.start, aten.arange.start_step)
@@ -131,6 +131,16 @@ def isneginf(x: Tensor) -> Tensor:
 @composition(aten.complex.default)
 def complex_from(real: Tensor, imag: Tensor) -> Tensor:
     return torch.view_as_complex(torch.stack(torch.broadcast_tensors(real, imag), -1))
+
+
+@composition(aten._conj_physical.default)
+def conjugate(input: Tensor) -> Tensor:
+    return input.conj().clone()
+
+
+@kernel(aten.conj_physical_.default)
+def conjugate_(input: Tensor) -> Tensor:
+    return input.copy_(conjugate(input))
 
 
 @composition(aten.polar.default)
