@@ -188,3 +188,19 @@ def test_values_are_checked_in_each_call(needs_grad):
     assert_close(fused(half).cpu(), -torch.tensor(0.75).log())
     with pytest.raises(tilewright.Error, match="must be from 0 to 1"):
         fused(two)
+
+
+class Reversed(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return x.view_as(x)
+
+    @staticmethod
+    def backward(ctx, grad):
+        return -grad
+
+
+def test_a_view_with_a_gradient_of_its_own_keeps_it():
+    x = torch.ones(2, device=DEVICE, requires_grad=True)
+    turned, plain = compiled(lambda x: (Reversed.apply(y := x * 2), y[:]))(x)
+    assert torch.autograd.grad((turned * 3 + plain).sum(), x)[0].tolist() == [-4, -4]

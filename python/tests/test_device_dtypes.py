@@ -91,7 +91,7 @@ def test_integers_become_the_default_dtype(default_dtype):
 
 def complex_products(t):
     a, b = (t([[1 + 2j, 3 - 1j], [2j, sign]]).requires_grad_() for sign in (1, -1))
-    results = a @ b.mH, torch.addmm(a.conj(), a.conj(), b), a[None].conj() @ b[None], a[0].vdot(b[1]), a * b.conj()
+    results = a @ b.mH, torch.addmm(a.conj(), a.conj(), b), a[None].conj() @ b[None], a[0].vdot(b[1]), a * b.conj() * 2j
     return results, torch.autograd.grad(sum(result.sum() for result in results).imag, (a, b))
 
 

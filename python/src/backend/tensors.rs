@@ -28,6 +28,11 @@ pub(super) fn unwrap(object: &Bound<'_, PyAny>, uploads: Uploads) -> Result<Tens
     let Description { place, address, dtype, sizes, strides } = described;
     let attribute = |name: &str| object.getattr(name).map_or_else(|error| error.to_string(), |value| value.to_string());
     let unsupported = |cause: String| Error::new(ErrorKind::Unsupported, cause);
+    // The gradient of a product with a complex number gets that number as a complex128 tensor on the CPU.
+    let is_number = place == Place::Host && sizes.is_empty() && uploads != Uploads::None;
+    if dtype.is_none() && is_number && attribute("dtype") == "torch.complex128" {
+        return unwrap(&object.call_method0("cfloat").map_err(invalid)?, uploads);
+    }
     let dtype = dtype.ok_or_else(|| unsupported(format!("{} is not supported", attribute("dtype"))))?;
     if dtype.is_complex() && object.call_method0("is_conj").and_then(|truth| truth.is_truthy()).map_err(invalid)? {
         // PyTorch leaves this to the kernels of products.

@@ -17,7 +17,7 @@ from torch._subclasses import FakeTensor
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
 from torch.utils._pytree import tree_leaves
 
-from ._table import aten
+from ._table import aten, is_pending
 
 #: These give views, though no schema says so.
 _OTHER_VIEWS = """_get_data_attr atleast_1d atleast_2d atleast_3d broadcast_tensors einsum getattr getitem meshgrid
@@ -67,6 +67,8 @@ def needs_real_storage(graph: fx.Graph) -> bool:
             return True
         if name in _KEEP_OFFSET and _storage(result) in shown and (_is_written(source) or _is_written(result)):
             return True
+        if _is_written(result) and is_pending(result):
+            return True
         if repeating.intersection(_targets(node)):
             return True
         is_view_of_one = any(_storages(node) & _storages(other) for other in repeating & {*node.all_input_nodes})
@@ -103,7 +105,7 @@ def spell_out_copies(module: fx.GraphModule) -> None:
         if not (node.all_input_nodes and _storage(result := _example(node))):
             continue
         source = _example(node.all_input_nodes[0])
-        may_alias = _name(node) in _OTHER_VIEWS or any(op.is_view for op in _overloads(node))
+        may_alias = any(op.is_view for op in _overloads(node))
         is_copy = _storage(source) and _storage(result) not in _storages(*node.all_input_nodes)
         if may_alias and is_copy and _is_written(source) and result.dtype == source.dtype:
             with module.graph.inserting_after(node):
@@ -119,10 +121,10 @@ def _is_written(example: Any) -> bool:
 
 def _origin(node: fx.Node) -> fx.Node:
     """A call such as `add_` gives the very tensor that it took."""
-    same = (
-        source for source in node.all_input_nodes if _storage(_example(node)) and _example(source) is _example(node)
-    )
-    return next(map(_origin, same), node)
+    value = _example(node)
+    while _storage(value) and (same := [source for source in node.all_input_nodes if _example(source) is value]):
+        node = same[0]
+    return node
 
 
 class Views:
@@ -188,16 +190,15 @@ class Views:
         graph.output(fx.node.map_arg(outputs, copies.__getitem__))
         return fx.GraphModule({}, graph).forward
 
-    def new_tensors(self) -> list[Tensor | None]:
-        """For each of the graph's outputs an example, if eager PyTorch gives it a storage that nothing else has."""
+    def are_all_out(self) -> bool:
+        """Whether each output that stays in the graph has a storage that no other output or input has."""
         uses = Counter(storage for node in (*_inputs(self._graph), *self._kept) for storage in _storages(node))
-        is_new = lambda value: uses[_storage(value) or 0] == 1 and not has_free_unbacked_symbols(value)  # noqa: E731
-        return [value if is_new(value) else None for value in map(_example, self._kept)]
+        return all(uses[storage] == 1 for storage in _storages(*self._kept))
 
-    def shows(self, positions: Collection[int]) -> bool:
-        """Whether an output that stayed in the graph aliases one of these inputs."""
-        inputs = _inputs(self._graph)
-        return bool(_storages(*self._kept) & _storages(*(inputs[at] for at in positions)))
+    def examples(self) -> list[Tensor | None]:
+        """For each output that stays in the graph, a tensor with eager PyTorch's layout, if that is known."""
+        values = map(_example, self._kept)
+        return [value if _storage(value) and not has_free_unbacked_symbols(value) else None for value in values]
 
 
 def apart(graph: fx.Graph, inputs: Sequence[Any]) -> list[Any]:

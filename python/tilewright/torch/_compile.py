@@ -110,10 +110,10 @@ class _Compiler:
         # A subclass of Tensor is traced as its parts, and then positions do not correspond.
         if self.written and len(facts.input_info) != self.input_count:
             self.written = set(range(self.input_count))
-        first, examples = len(facts.tokens) + facts.num_mutated_inp_runtime_indices, self.views.new_tensors()
+        first, examples = len(facts.tokens) + facts.num_mutated_inp_runtime_indices, self.views.examples()
         if facts.num_outputs == len(examples):
             _renew_outputs(module.graph, first, examples)
-        visible = slice(first, first + facts.num_outputs + facts.num_intermediate_bases)
+        visible = slice(first, first + facts.num_outputs)
         return self.runner(module, visible, is_backward=False)
 
     def backward(self, module: fx.GraphModule, example_inputs: Sequence[Any]) -> Function:
@@ -142,11 +142,20 @@ def backend(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[.
     if devices and not any(isinstance(value, Tensor) and value.device.type == NAME for value in results):
         raise Error(f'the tensors are on {" and ".join(devices)}: move the model and its inputs with `.to("{NAME}")`')
     if needs_real_storage(module.graph):
-        log.debug("a graph is not fused: it addresses its storage, or writes through repeated elements")
+        log.debug(
+            "a graph is not fused: it addresses its storage, or writes where elements repeat or signs are pending"
+        )
         return module.forward
     spell_out_copies(module)
     views = Views(module)
     compiler, finish = _Compiler(views, len(example_inputs)), views.finish
+
+    def run_eagerly(*inputs: Any) -> Any:
+        log.debug("a graph is not fused: it has outputs, or written inputs, that alias other tensors")
+        return finish(module.forward(*inputs), *inputs)
+
+    if not views.are_all_out():
+        return run_eagerly
     fused = aot_autograd(
         fw_compiler=compiler.forward,
         bw_compiler=compiler.backward,
@@ -156,13 +165,5 @@ def backend(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[.
     )(module, apart(module.graph, example_inputs))
     if not compiler.written:
         return lambda *inputs: finish(fused(*inputs), *inputs)
-    is_shown = views.shows(compiler.written)
     overlaps = overlap_test(module.graph, compiler.written, by_bytes=not compiler.writes_late)
-
-    def run(*inputs: Any) -> Any:
-        if is_shown or overlaps(inputs):
-            log.debug("a graph is not fused: it writes an input that another input or an output aliases")
-            return finish(module.forward(*inputs), *inputs)
-        return finish(fused(*inputs), *inputs)
-
-    return run
+    return lambda *inputs: run_eagerly(*inputs) if overlaps(inputs) else finish(fused(*inputs), *inputs)
