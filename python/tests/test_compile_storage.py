@@ -22,7 +22,8 @@ VIEWS = """a[1:]; a[:n]; a[n - 1]; a[..., ::2]; a[..., 1]; a[None]; a.transpose(
 WRITES = """a.add_(1); a.mul_(b); a.sub_(b.sum()); a.copy_(b * 2); a.zero_(); a[n - 1].fill_(n); a[..., :1].neg_();
     a.tril_(); a.cumsum_(0); a.masked_fill_(b.real > 0, 3); (a * 1).unsqueeze_(0); torch.mul(a + 1, 2, out=a)"""
 OPERATORS = """a * 2; a + b; a * b; a.clone(); a.sum(0); a.flip(0); a @ b.mT; torch.cat([a, b]); a.roll(1, 0); a.tril();
-    torch.complex(a, a + 1); torch.complex(a, b).conj(); a * 2j; a.slice_scatter(a[:1] * 2, 0, 0, 1); a.repeat(1, 1); torch.zeros_like(a)"""
+    torch.complex(a, a + 1); torch.complex(a, b).conj(); a * 2j;
+    a.slice_scatter(a[:1] * 2, 0, 0, 1); a.repeat(1, 1); torch.zeros_like(a)"""
 BREAK = "torch._dynamo.graph_break()"
 
 

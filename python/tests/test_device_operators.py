@@ -209,7 +209,8 @@ def test_a_generator_of_the_cpu_seeds_the_device():
 
 
 def test_a_seed_from_before_the_import_is_followed():
-    code = "import torch; torch.manual_seed(5); import tilewright.torch; print(torch.rand(3, device='tilewright').tolist())"
+    draw = "print(torch.rand(3, device='tilewright').tolist())"
+    code = f"import torch; torch.manual_seed(5); import tilewright.torch; {draw}"
     torch.manual_seed(5)
     assert (
         subprocess.check_output([sys.executable, "-c", code], text=True) == f"{torch.rand(3, device=DEVICE).tolist()}\n"

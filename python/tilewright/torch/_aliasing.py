@@ -25,6 +25,7 @@ _OTHER_VIEWS = """_get_data_attr atleast_1d atleast_2d atleast_3d broadcast_tens
 _BY_ADDRESS = ("as_strided", "as_strided_", "as_strided_copy", "as_strided_scatter")
 _AUGMENTED = "iadd iand ifloordiv ilshift imod imul ior ipow irshift isub itruediv ixor setitem".split()
 _KEEP_OFFSET = ("diagonal_scatter", "select_scatter", "slice_scatter")
+_address: Callable[[Tensor], int] = torch._C._storage_address  # type: ignore[attr-defined]
 
 
 def _example(node: fx.Node) -> Any:
@@ -33,7 +34,7 @@ def _example(node: fx.Node) -> Any:
 
 def _storage(value: Any) -> int | None:
     is_plain = type(value) is FakeTensor and value.layout == torch.strided
-    return torch._C._storage_address(value) if is_plain else None
+    return _address(value) if is_plain else None
 
 
 def _storages(*nodes: fx.Node) -> set[int]:
@@ -110,7 +111,7 @@ def spell_out_copies(module: fx.GraphModule) -> None:
         if may_alias and is_copy and _is_written(source) and result.dtype == source.dtype:
             with module.graph.inserting_after(node):
                 copy = module.graph.call_method("clone", (node,))
-            node.replace_all_uses_with(copy, lambda user, copy=copy: user is not copy)  # type: ignore[misc]
+            node.replace_all_uses_with(copy, lambda user, copy=copy: user is not copy)
             copy.meta["example_value"], node.meta["example_value"] = result, None
 
 
@@ -227,7 +228,7 @@ def overlap_test(graph: fx.Graph, written: Collection[int], by_bytes: bool) -> C
 
     def test(inputs: Sequence[Any]) -> bool:
         tensors = [inputs[at] for at in positions]
-        storages = list(map(torch._C._storage_address, tensors))
+        storages = list(map(_address, tensors))
         if len(set(storages)) == len(storages):
             return False
         uses = Counter(storages)

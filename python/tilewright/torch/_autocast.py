@@ -7,9 +7,9 @@ from torch import Tensor
 
 from ._table import NAME, Operator, overload, untraced
 
-_NARROW = """_convolution addbmm addmm addmv baddbmm bmm conv1d conv2d conv3d conv1d.padding conv2d.padding conv3d.padding
+_NARROW = """addbmm addmm addmv baddbmm bmm conv1d conv2d conv3d conv1d.padding conv2d.padding conv3d.padding
     conv_transpose1d conv_transpose2d.input conv_transpose3d.input convolution einsum gru_cell linear lstm_cell matmul
-    mm mv prelu scaled_dot_product_attention"""
+    _convolution mm mv prelu scaled_dot_product_attention"""
 _WIDE = """binary_cross_entropy binary_cross_entropy_with_logits cdist cosine_similarity cross_entropy_loss cumprod
     cumsum exp expm1 grid_sampler group_norm huber_loss kl_div l1_loss layer_norm linalg_vector_norm log log10 log1p
     log2 log_softmax.int logsumexp mse_loss nll_loss nll_loss2d pow.Tensor_Scalar pow.Tensor_Tensor prod prod.dim_int

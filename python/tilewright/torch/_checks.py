@@ -124,7 +124,7 @@ def _values(names: str, words: str, test: Callable[[Tensor], Tensor]) -> Check:
 
     def check(named: dict[str, Any]) -> None:
         for name, tensor in _tensors(named, names):
-            torch._assert_async(test(tensor).all(), f"all elements of `{name}` must be {words}")  # type: ignore[call-arg]
+            torch._assert_async(test(tensor).all(), f"all elements of `{name}` must be {words}")
 
     return check
 
@@ -262,6 +262,7 @@ _note("geometric random", _reals())
 _note("geometric", _numbers())
 _note("bernoulli.Tensor", _floats("p"), _that("`p` does not fit `self`", lambda a: _expands(a["p"], a["self"].shape)))
 _note("bernoulli.Tensor", _probabilities("p"))
+_note("bernoulli.default", _floats(), _probabilities("self"))
 _note("normal", _reals("std"), _values("std", "0 or more", lambda tensor: tensor >= 0))
 _note("normal", _that("`std` is negative", lambda a: isinstance(a["std"], Tensor) or a["std"] >= 0))
 _note("multinomial", _rank("self", 1, 2), _that("`num_samples` must be positive", lambda a: a["num_samples"] > 0))

@@ -73,7 +73,7 @@ def searchsorted(
 
 
 @composition(aten.bucketize.Tensor, aten.bucketize.Scalar)
-def bucketize(values: Any, boundaries: Tensor, **options: bool) -> Tensor:
+def bucketize(values: Any, boundaries: Tensor, **options: Any) -> Tensor:
     return searchsorted(boundaries, values, **options)
 
 
