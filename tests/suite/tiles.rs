@@ -1,6 +1,6 @@
 //! Tiles, as an author uses them.
 
-use crate::support::{checker, device};
+use crate::support::{checker, device, h100};
 use tilewright::{ErrorKind, Result, prelude::*};
 
 #[kernel]
@@ -70,7 +70,9 @@ fn product_over<T: Float>(
 fn check_steps<T: tilewright::Element>(convert: fn(f32) -> T, tiling: Tiling) -> Result<()> {
     let (m, n, depth, mut random) = (40, 48, 3 * tiling.k, fastrand::Rng::with_seed(11));
     let [a, b] = [m * depth, depth * n].map(|count| whole_numbers(count, &mut random));
-    for (device, by_columns) in [device().clone(), checker()].iter().flat_map(|each| [(each, false), (each, true)]) {
+    for (device, by_columns) in
+        [device().clone(), checker(), h100()].iter().flat_map(|each| [(each, false), (each, true)])
+    {
         let upload = |values: &[f32], [rows, columns]: [usize; 2]| {
             let source = |at: usize| if by_columns { at % rows * columns + at / rows } else { at };
             let stored: Vec<_> = (0..values.len()).map(|at| convert(values[source(at)])).collect();
@@ -94,18 +96,16 @@ fn check_steps<T: tilewright::Element>(convert: fn(f32) -> T, tiling: Tiling) ->
 #[test]
 fn a_loop_of_products_sums_just_the_steps_in_its_range() -> Result<()> {
     check_steps(f16::from_f32, Tiling::new(32, 16, 32).with_threads(64))?;
+    check_steps(bf16::from_f32, Tiling::new(32, 16, 32).with_threads(64))?;
+    check_steps(|value| value, Tiling::new(32, 32, 16).with_threads(64))?;
     check_steps(|value| value, Tiling::new(32, 32, 8).with_threads(64))?;
     check_steps(|value| value, Tiling::new(8, 32, 16).with_threads(64))
 }
 
 #[test]
-#[ignore = "needs an adapter with matrix fragments, such as lavapipe"]
 fn the_sums_leave_through_no_more_memory_than_lets_two_workgroups_share_a_processor() -> Result<()> {
-    let mut targets = Device::adapters().into_iter().map(|adapter| adapter.target);
-    let mut target = targets.find(|target| target.fragments.is_some_and(|f| f.from_vectors)).expect("no such adapter");
-    target.fragments.iter_mut().for_each(|fragments| fragments.size = 16);
-    target.subgroups.iter_mut().for_each(|sizes| (sizes.min, sizes.max) = (32, 32));
-    target.workgroup_bytes = 48 << 10;
+    let mut target = Target::h100();
+    target.processor_bytes = 48 << 10;
     let (left, out) = (Tensor::empty(&checker(), &[256, 256], DType::F16)?, TensorSpec::new(DType::F32, &[256, 256]));
     for (tiling, vectors) in [(Tiling::new(64, 64, 64), 320), (Tiling::new(128, 128, 32), 256)] {
         let source = product_over::wgsl(&target, &left.spec(), &left.t()?.spec(), &out, tiling)?;
@@ -115,15 +115,20 @@ fn the_sums_leave_through_no_more_memory_than_lets_two_workgroups_share_a_proces
 }
 
 #[test]
-fn f16_reaches_matrix_fragments_only_where_the_target_has_them() -> Result<()> {
-    let source = |target: &Target, dtype| {
-        let (matrix, bias) = (TensorSpec::new(dtype, &[256, 256]), TensorSpec::new(dtype, &[256]));
-        linear_relu::wgsl(target, &matrix, &matrix, &bias, &matrix, Tiling::new(64, 64, 16))
+fn floats_reach_matrix_fragments_where_the_target_has_them() -> Result<()> {
+    let uses_fragments = |target: &Target, dtype, tiling| {
+        let (matrix, out) = (TensorSpec::new(dtype, &[256, 256]), TensorSpec::new(DType::F32, &[256, 256]));
+        product_over::wgsl(target, &matrix, &matrix, &out, tiling).map(|source| source.contains("coopMultiplyAdd"))
     };
-    let target = Device::new()?.target().clone();
-    assert_eq!(source(&target, DType::F16)?.contains("coopMultiplyAdd"), target.fragments.is_some());
-    assert!(!source(&target, DType::F32)?.contains("coop"));
-    assert!(!source(&Target::portable(), DType::F16)?.contains("coop"));
+    let targets =
+        [(Target::h100(), [true; 3]), (Target::lavapipe(), [true, false, false]), (Target::portable(), [false; 3])];
+    for (target, expected) in targets {
+        for (dtype, expected) in [DType::F16, DType::Bf16, DType::F32].into_iter().zip(expected) {
+            assert_eq!(uses_fragments(&target, dtype, Tiling::new(64, 64, 16))?, expected, "{dtype} on {target:?}");
+        }
+    }
+    // Three parts of these would not fit, and f32 itself does.
+    assert!(!uses_fragments(&Target::h100(), DType::F32, Tiling::new(64, 64, 64))?);
     Ok(())
 }
 

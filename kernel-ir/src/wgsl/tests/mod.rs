@@ -1,5 +1,6 @@
 //! Small kernels, built by hand and validated by naga.
 
+mod pools;
 mod samples;
 
 use super::{names::Names, print};
@@ -8,7 +9,10 @@ use crate::*;
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 fn with_fragments(from_vectors: bool) -> Target {
-    Target { fragments: Some(Fragments { size: 8, from_vectors }), ..Target::interpreter() }
+    Target {
+        fragments: Some(Fragments { size: 8, from_vectors, bf16: false, under_branches: true }),
+        ..Target::interpreter()
+    }
 }
 
 /// The source, once naga has accepted it with no more capabilities than the target has.
