@@ -21,6 +21,8 @@ pub enum ErrorKind {
     OutOfMemory,
     /// There is no such device, or it has failed.
     Device,
+    /// A wait was given up: see [`Device::interrupt_waits_when`](crate::Device::interrupt_waits_when).
+    Interrupted,
 }
 
 /// Bad input or a fault of the device, with the operator and the argument that it concerns.
@@ -31,7 +33,10 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     operator: Option<String>,
+    /// The operator is an earlier one, whose kernel faulted, and not the one that was called.
+    is_from_earlier: bool,
     argument: Option<String>,
+    is_too_large: bool,
     cause: String,
 }
 
@@ -39,7 +44,9 @@ impl Error {
     /// An error that concerns no one argument.
     #[cold]
     pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, operator: None, argument: None, cause: cause.into() }))
+        let is_too_large = kind == ErrorKind::OutOfMemory;
+        let cause = cause.into();
+        Self(Box::new(Details { kind, operator: None, is_from_earlier: false, argument: None, is_too_large, cause }))
     }
 
     /// An [`ErrorKind::InvalidArgument`].
@@ -55,15 +62,38 @@ impl Error {
     /// Names the argument, in place of any that was named before.
     #[must_use]
     pub fn for_argument(mut self, argument: &str) -> Self {
-        self.0.argument = Some(argument.into());
+        if !self.0.is_from_earlier {
+            self.0.argument = Some(argument.into());
+        }
         self
     }
 
     /// Names the operator or kernel, in place of any that was named before.
+    ///
+    /// A fault that a read came upon keeps the name of the operator that caused it.
     #[must_use]
     pub fn in_operator(mut self, operator: &str) -> Self {
-        self.0.operator = Some(operator.into());
+        if !self.0.is_from_earlier {
+            self.0.operator = Some(operator.into());
+        }
         self
+    }
+
+    /// Names for good the operator whose kernel faulted.
+    pub(crate) fn caused_by(mut self, operator: &str) -> Self {
+        (self.0.operator, self.0.is_from_earlier) = (Some(operator.into()), true);
+        self
+    }
+
+    /// Marks the refusal of a tensor that is past a limit on its size.
+    pub(crate) fn too_large(mut self) -> Self {
+        self.0.is_too_large = true;
+        self
+    }
+
+    /// Whether a tensor was too large, for the memory that is left or for any: smaller work may succeed.
+    pub fn is_too_large(&self) -> bool {
+        self.0.is_too_large
     }
 
     /// What kind of thing went wrong.

@@ -16,7 +16,7 @@ mod tensor;
 pub mod tile;
 pub mod tune;
 
-pub use device::{AdapterInfo, Backend, Device, Memory};
+pub use device::{AdapterInfo, Backend, Device, Marker, Memory, OperatorScope};
 pub use dtype::{DType, Element, Literal};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};

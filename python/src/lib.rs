@@ -2,34 +2,17 @@
 
 mod backend;
 mod call;
+mod device;
+mod error;
 mod graph;
 mod tensor;
 mod torch;
 mod value;
 
-use pyo3::exceptions::PyRuntimeError;
+use device::device;
+use error::{Error, raise};
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use tilewright::{Device, ops};
-
-pyo3::create_exception!(tilewright, Error, PyRuntimeError, "Bad input, or a fault of the device.");
-
-fn raise(error: tilewright::Error) -> PyErr {
-    Error::new_err(error.to_string())
-}
-
-/// The process's one device, opened at its first use so that an import costs nothing.
-fn device(py: Python<'_>) -> PyResult<&'static Device> {
-    static DEVICE: PyOnceLock<Device> = PyOnceLock::new();
-    DEVICE.get_or_try_init(py, || py.detach(Device::new).map_err(raise))
-}
-
-/// Returns when all queued work is done, and raises any fault of that work.
-#[pyfunction]
-fn synchronize(py: Python<'_>) -> PyResult<()> {
-    let device = device(py)?;
-    py.detach(|| device.synchronize()).map_err(raise)
-}
+use tilewright::ops;
 
 /// The number of kernels launched so far.
 #[pyfunction]
@@ -71,9 +54,10 @@ mod _tilewright {
     use super::{
         _destroy_device, Error,
         call::call,
+        device::synchronize,
         device_name,
         graph::{PyCompiledGraph, compile_graph},
-        launch_count, manual_seed, operators, synchronize,
+        launch_count, manual_seed, operators,
         tensor::{PySparseTensor, PyTensor, from_torch},
     };
 

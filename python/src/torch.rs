@@ -30,6 +30,7 @@ const CONSTANTS: [(&str, Value); 18] = [
 
 pub(crate) struct Torch {
     pub(crate) module: Py<PyModule>,
+    pub(crate) out_of_memory: Py<PyType>,
     tensor_type: Py<PyType>,
     device_type: Py<PyAny>,
     /// Each is a singleton, so its address identifies it.
@@ -45,6 +46,11 @@ impl Torch {
             let constants = CONSTANTS.into_iter().map(|(name, value)| Ok((member(name)?, value)));
             let constants = constants.collect::<PyResult<_>>()?;
             Ok(Self {
+                out_of_memory: py
+                    .import("tilewright._torch_errors")?
+                    .getattr("OutOfMemoryError")?
+                    .cast_into()?
+                    .unbind(),
                 tensor_type: module.getattr("Tensor")?.cast_into()?.unbind(),
                 device_type: member("device")?,
                 constants,

@@ -1,6 +1,6 @@
 //! Python objects as arguments and results.
 
-use crate::raise;
+use crate::error::{Cause, raise};
 use crate::tensor::{PySparseTensor, PyTensor};
 use crate::torch::Torch;
 use pyo3::IntoPyObjectExt;
@@ -41,7 +41,7 @@ pub(crate) fn item(object: &Bound<'_, PyAny>) -> Result<Value> {
     } else if let Ok(number) = object.cast::<PyFloat>() {
         Ok(number.value().into())
     } else if let Ok(text) = object.cast::<PyString>() {
-        text.to_str().map(Value::from).map_err(|error| invalid(error.to_string()))
+        text.to_str().map(Value::from).map_err(invalid)
     } else if let Ok(number) = object.cast::<PyComplex>() {
         Ok(Literal::Complex(number.real(), number.imag()).into())
     } else if let Ok(sparse) = object.cast_exact::<PySparseTensor>() {
@@ -61,15 +61,17 @@ fn foreign_item(object: &Bound<'_, PyAny>) -> Result<Value> {
             return Err(invalid("is a torch.Tensor: copy it to the device with tilewright.from_torch"));
         }
         if torch.is_device(object) {
-            return Ok(object.to_string().into());
+            // `str` would run signal handlers.
+            let kind = object.getattr("type").and_then(|kind| kind.extract::<String>());
+            return kind.map(Value::from).map_err(invalid);
         }
     }
     let unusable = |_| invalid(format!("cannot take {:.60} of {}", object.to_string(), object.get_type()));
     object.extract::<i64>().map(Value::from).map_err(unusable)
 }
 
-fn invalid(cause: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidArgument, cause)
+pub(crate) fn invalid(cause: impl Cause) -> Error {
+    Error::new(ErrorKind::InvalidArgument, cause.into_text())
 }
 
 pub(crate) fn to_python(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {

@@ -57,6 +57,12 @@ pub(crate) fn note(launch: Launch) {
     LAUNCHES.with_borrow_mut(|launches| launches.push(launch));
 }
 
+/// Whether a launch that has been noted uses the storage of this tensor.
+pub(crate) fn has_used(tensor: &Tensor) -> bool {
+    LAUNCHES
+        .with_borrow(|launches| launches.iter().flat_map(Launch::tensors).any(|(used, _)| used.shares_storage(tensor)))
+}
+
 /// Goes on with a capture that had noted these launches.
 pub(crate) fn resume(launches: Vec<Launch>) {
     MODE.set(Mode::On);
@@ -131,6 +137,8 @@ pub struct Launch {
     pub(crate) starts: Vec<u64>,
     pub(crate) parameters: Vec<u32>,
     pub(crate) workgroups: [u32; 3],
+    /// The operator that a fault would name.
+    pub(crate) operator: Option<&'static str>,
 }
 
 impl Launch {

@@ -2,7 +2,7 @@
 
 use super::{Capture, Launch};
 use crate::{
-    DType, Device, Error, Result, Tensor, TensorSpec,
+    DType, Device, Error, OperatorScope, Result, Tensor, TensorSpec,
     device::{Binding, Program, Storage},
     export,
 };
@@ -24,6 +24,8 @@ pub(super) struct Plan {
     inputs: Vec<(TensorSpec, usize)>,
     /// The inputs that a launch writes.
     written: BTreeSet<usize>,
+    /// Those of them whose [faults are forgotten](Tensor::forget_faults) first.
+    overwritten: Vec<usize>,
     /// The bytes of each further storage. Slots count the inputs, and then these.
     temporaries: Vec<usize>,
     steps: Vec<Step>,
@@ -37,6 +39,7 @@ struct Step {
     starts: Vec<u64>,
     parameters: Vec<u32>,
     workgroups: [u32; 3],
+    operator: Option<&'static str>,
     /// How many temporaries have been used, this step included.
     temporaries: usize,
     /// The temporaries that nothing needs afterwards.
@@ -80,14 +83,24 @@ impl Plan {
             return Err(shared_or_written());
         }
         let written = used().filter(|&(_, writes)| writes).filter_map(|(tensor, _)| slots.get(&tensor.storage_id()));
-        let written = written.copied().collect();
+        let written: BTreeSet<usize> = written.copied().collect();
+        let overwritten = written.iter().copied().filter(|&at| inputs[at].storage().is_renewed()).collect();
         let inputs = inputs.iter().map(|input| (input.spec(), input.storage().bytes())).collect();
-        let mut plan = Plan { inputs, written, temporaries: vec![], steps: vec![], outputs: vec![] };
-        for Launch { program, buffers, starts, parameters, workgroups } in launches {
+        let mut plan = Plan { inputs, written, overwritten, temporaries: vec![], steps: vec![], outputs: vec![] };
+        for Launch { program, buffers, starts, parameters, workgroups, operator } in launches {
             let slot = |buffer: Option<(Tensor, bool)>| buffer.map(|(tensor, _)| plan.slot(&mut slots, &tensor));
             let slots = buffers.into_iter().map(slot).collect();
             let temporaries = plan.temporaries.len();
-            plan.steps.push(Step { program, slots, starts, parameters, workgroups, temporaries, released: vec![] });
+            plan.steps.push(Step {
+                program,
+                slots,
+                starts,
+                parameters,
+                workgroups,
+                operator,
+                temporaries,
+                released: vec![],
+            });
         }
         plan.outputs = outputs.iter().map(|output| (plan.slot(&mut slots, output), output.spec())).collect();
         plan.plan_releases();
@@ -113,7 +126,9 @@ impl Plan {
 
     /// The inputs must [fit](Self::fits).
     pub fn run(&self, device: &Device, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
+        self.overwritten.iter().for_each(|&at| inputs[at].forget_faults());
         self.walk(device, inputs, |step, temporaries| {
+            let _scope = step.operator.map(OperatorScope::enter);
             let bind = |(slot, &start): (&Option<usize>, &u64)| {
                 slot.map_or(Binding::Faults, |slot| Binding::Storage(storage(inputs, temporaries, slot), start))
             };
@@ -124,15 +139,21 @@ impl Plan {
 
     /// As `run`, for an export to capture.
     fn note(&self, device: &Device, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
-        self.walk(device, inputs, |Step { program, slots, starts, parameters, workgroups, .. }, temporaries| {
-            let view =
-                |slot| Tensor::from_parts(storage(inputs, temporaries, slot).clone(), TensorSpec::new(DType::U8, &[0]));
-            let buffers =
-                slots.iter().zip(program.written()).map(|(slot, &writes)| slot.map(|slot| (view(slot), writes)));
-            let (program, starts, parameters) = (program.clone(), starts.clone(), parameters.clone());
-            super::note(Launch { program, buffers: buffers.collect(), starts, parameters, workgroups: *workgroups });
-            Ok(())
-        })
+        self.walk(
+            device,
+            inputs,
+            |Step { program, slots, starts, parameters, workgroups, operator, .. }, temporaries| {
+                let view = |slot| {
+                    Tensor::from_parts(storage(inputs, temporaries, slot).clone(), TensorSpec::new(DType::U8, &[0]))
+                };
+                let buffers =
+                    slots.iter().zip(program.written()).map(|(slot, &writes)| slot.map(|slot| (view(slot), writes)));
+                let (program, starts, parameters) = (program.clone(), starts.clone(), parameters.clone());
+                let (buffers, workgroups, operator) = (buffers.collect(), *workgroups, *operator);
+                super::note(Launch { program, buffers, starts, parameters, workgroups, operator });
+                Ok(())
+            },
+        )
     }
 
     fn walk(

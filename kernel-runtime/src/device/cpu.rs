@@ -1,6 +1,7 @@
 //! The interpreter as a device. A launch is done when the call returns, so there is no queue.
 
 use super::Binding;
+use super::faults::Record;
 use super::memory::out_of_memory;
 use super::storage::{Sink, pieces};
 use crate::{Error, ErrorKind, Result};
@@ -11,36 +12,28 @@ use tilewright_ir::interpreter;
 
 pub(super) struct Cpu {
     pub checking: bool,
-    faults: [AtomicU32; 4],
 }
 
 impl Cpu {
-    pub fn new(checking: bool) -> Self {
-        Self { checking, faults: Default::default() }
-    }
-
-    pub fn run<'a>(
-        &'a self,
+    /// Returns what the kernel reported.
+    pub fn run(
+        &self,
         program: &interpreter::Program,
-        bindings: &[Binding<'a>],
+        bindings: &[Binding<'_>],
         parameters: &[u32],
         workgroups: [u32; 3],
-    ) -> Result<()> {
-        let words = |binding: &Binding<'a>| match binding.window() {
+    ) -> Result<Record> {
+        let record = Record::default().map(AtomicU32::new);
+        let buffers = bindings.iter().map(|binding| match binding.window() {
             Some((buffer, bytes)) => &buffer.on_cpu()[bytes.start as usize / 4..bytes.end as usize / 4],
-            None => &self.faults[..],
-        };
-        let buffers: SmallVec<[_; 8]> = bindings.iter().map(words).collect();
-        let outcome = program.run(&buffers, parameters, workgroups, self.checking);
-        outcome.map_err(|fault| Error::new(ErrorKind::Fault, fault.to_string()))
+            None => &record[..],
+        });
+        let outcome = program.run(&buffers.collect::<SmallVec<[_; 8]>>(), parameters, workgroups, self.checking);
+        outcome.map_err(|fault| Error::new(ErrorKind::Fault, fault.to_string()))?;
+        Ok(record.map(AtomicU32::into_inner))
     }
 
-    pub fn take_fault(&self) -> u32 {
-        self.faults[0].swap(0, Relaxed)
-    }
-
-    /// Returns the fault code.
-    pub fn read(&self, words: &[AtomicU32], range: Range<usize>, sink: Sink<'_>) -> Result<u32> {
+    pub fn read(&self, words: &[AtomicU32], range: Range<usize>, sink: Sink<'_>) -> Result<()> {
         let mut copy = [0u64; 512];
         for piece in pieces(range, size_of_val(&copy)) {
             let source = &words[piece.blocks.start / 4..piece.blocks.end / 4];
@@ -49,7 +42,7 @@ impl Cpu {
             }
             sink(&bytemuck::cast_slice(&copy)[piece.wanted])?;
         }
-        Ok(self.take_fault())
+        Ok(())
     }
 }
 

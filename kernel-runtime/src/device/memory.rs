@@ -34,7 +34,9 @@ impl Device {
 
     /// Waits for all queued work, and gives every idle buffer back to the driver, for other programs to use.
     pub fn empty_pool(&self) -> Result<()> {
+        self.check_process()?;
         let idle = self.0.pool.lock().drain();
+        self.0.faults.forget(idle.iter().map(|buffer| buffer.id));
         match &self.0.engine {
             Engine::Gpu(gpu) => gpu.release(idle).and_then(|()| gpu.wait_for_all()),
             Engine::Cpu(_) => Ok(()),
@@ -63,9 +65,13 @@ impl Device {
     /// Gives back what the pool should not keep, with `coming` more bytes about to be in use.
     pub(super) fn trim_pool(&self, coming: u64) -> Result<()> {
         let evicted = self.0.pool.lock().trim(Instant::now(), coming);
+        if evicted.is_empty() {
+            return Ok(());
+        }
+        self.0.faults.forget(evicted.iter().map(|buffer| buffer.id));
         match &self.0.engine {
-            Engine::Gpu(gpu) if !evicted.is_empty() => gpu.release(evicted),
-            _ => Ok(()),
+            Engine::Gpu(gpu) => gpu.release(evicted),
+            Engine::Cpu(_) => Ok(()),
         }
     }
 }

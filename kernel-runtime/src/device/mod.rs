@@ -5,6 +5,7 @@ mod clocks;
 mod cpu;
 mod dump;
 mod faults;
+mod fork;
 mod gpu;
 mod interop;
 mod memory;
@@ -15,19 +16,24 @@ mod storage;
 #[cfg(test)]
 mod tests;
 mod timing;
+mod waits;
 
 pub use adapter::AdapterInfo;
+pub use faults::OperatorScope;
+pub(crate) use faults::{Message, RECORD_PARAMETER, word};
 pub use memory::Memory;
 pub(crate) use program::{Binding, Program};
 pub use settings::Backend;
 pub(crate) use storage::Storage;
+pub use waits::Marker;
 
 use crate::capture::PlanCache;
 use crate::launch::cache::KernelCache;
 use crate::tune::{self, Tuner};
-use crate::{Error, Result, Target};
+use crate::{Error, ErrorKind, Result, Target};
 use cpu::Cpu;
-use faults::FaultMessages;
+use faults::Faults;
+use fork::Process;
 use gpu::{Gpu, Owner};
 use parking_lot::Mutex;
 use pool::Pool;
@@ -47,9 +53,8 @@ struct Shared {
     target: Target,
     kernels: KernelCache,
     plans: PlanCache,
-    fault_messages: FaultMessages,
-    /// One that a wait of the tuner's or the profiler's came upon.
-    postponed_fault: Mutex<Option<Error>>,
+    faults: Faults,
+    process: Process,
     tuner: Tuner,
     /// When the last warm-up ended.
     warmed_at: Mutex<Option<Instant>>,
@@ -113,7 +118,7 @@ impl Device {
     fn open_interpreter(checking: bool, portable: bool) -> Self {
         let name = if checking { "CPU interpreter with checks" } else { "CPU interpreter" };
         let target = if portable { Target::portable() } else { Target::interpreter() };
-        Self::with_engine(name.into(), target, Engine::Cpu(Cpu::new(checking)))
+        Self::with_engine(name.into(), target, Engine::Cpu(Cpu { checking }))
     }
 
     fn with_engine(name: String, target: Target, engine: Engine) -> Self {
@@ -122,8 +127,8 @@ impl Device {
             target,
             kernels: Default::default(),
             plans: Default::default(),
-            fault_messages: Default::default(),
-            postponed_fault: Default::default(),
+            faults: Default::default(),
+            process: Process::current(),
             tuner: Default::default(),
             warmed_at: Default::default(),
             launches: Default::default(),
@@ -148,13 +153,12 @@ impl Device {
         &self.0.target
     }
 
-    /// Waits until all queued work is done, and reports any fault of that work.
-    pub fn synchronize(&self) -> Result<()> {
-        let fault = match &self.0.engine {
-            Engine::Gpu(gpu) => self.retry_with_empty_pool(|| gpu.synchronize())?,
-            Engine::Cpu(cpu) => cpu.take_fault(),
-        };
-        self.after_wait(fault)
+    /// An error in a process that was forked after the device was opened, where all work on it is refused.
+    #[inline]
+    pub fn check_process(&self) -> Result<()> {
+        const CAUSE: &str = "the device was opened before this process was forked, and cannot be used in the child: \
+            start the process with `spawn`, not `fork`";
+        if self.0.process.is_current() { Ok(()) } else { Err(Error::new(ErrorKind::Device, CAUSE)) }
     }
 
     /// How many kernels have been launched on this device. Views, clears, uploads and reads launch none.
@@ -176,17 +180,6 @@ impl Device {
 
     pub(crate) fn kernels(&self) -> &KernelCache {
         &self.0.kernels
-    }
-
-    /// The code that a kernel puts in [`Binding::Faults`] to report this message. Never 0.
-    pub(crate) fn fault_code(&self, operator: &str, message: &str) -> u32 {
-        self.0.fault_messages.code(operator, message)
-    }
-
-    fn after_wait(&self, fault: u32) -> Result<()> {
-        self.trim_pool(0)?;
-        let postponed = self.0.postponed_fault.lock().take();
-        postponed.map_or_else(|| self.0.fault_messages.check(fault), Err)
     }
 }
 

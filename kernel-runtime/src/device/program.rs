@@ -1,8 +1,10 @@
 //! Compiles kernels for a device, and launches them.
 
+use super::faults::{RECORD_PARAMETER, Record};
 use super::storage::Buffer;
 use super::{Device, Engine, Storage, dump, gpu};
 use crate::{Error, ErrorKind, Result, Target, profile};
+use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -19,6 +21,8 @@ pub(crate) struct Program {
     /// For each binding, whether the kernel writes there.
     written: Vec<bool>,
     parameters: usize,
+    /// Which of the parameters places the launch's fault record, if the kernel may fault.
+    record_parameter: Option<usize>,
     code: Code,
 }
 
@@ -34,6 +38,10 @@ impl Program {
     pub fn written(&self) -> &[bool] {
         &self.written
     }
+
+    pub(super) fn may_fault(&self) -> bool {
+        self.record_parameter.is_some()
+    }
 }
 
 enum Code {
@@ -46,8 +54,7 @@ enum Code {
 pub(crate) enum Binding<'a> {
     /// As much of a storage as one binding holds, from this byte on.
     Storage(&'a Storage, u64),
-    /// The device's fault word, which a kernel raises to a [`Device::fault_code`] with an atomic maximum. The next read
-    /// or wait clears the word and returns the fault.
+    /// The device's fault records, of which each launch that binds them is given one.
     Faults,
 }
 
@@ -74,6 +81,7 @@ impl Device {
             tile,
             written: kernel.bindings.iter().map(|&memory| kernel.writes(memory)).collect(),
             parameters: kernel.parameters.len(),
+            record_parameter: kernel.parameters.iter().rposition(|name| name == RECORD_PARAMETER),
             code,
         }))
     }
@@ -108,11 +116,7 @@ impl Device {
         let launch = || {
             self.check_launch(program, buffers, parameters, workgroups)?;
             self.0.launches.fetch_add(1, Ordering::Relaxed);
-            let queue = || match (&self.0.engine, &program.code) {
-                (Engine::Gpu(gpu), Code::Gpu(pipeline)) => gpu.launch(pipeline, buffers, parameters, workgroups),
-                (Engine::Cpu(cpu), Code::Cpu(code, _)) => cpu.run(code, buffers, parameters, workgroups),
-                _ => Err(Error::new(ErrorKind::Kernel, "the kernel was compiled for another device")),
-            };
+            let queue = || self.queue(program, buffers, parameters, workgroups);
             if !profile::is_on() {
                 return queue();
             }
@@ -122,8 +126,30 @@ impl Device {
         launch().map_err(|error| error.in_operator(&program.name))
     }
 
+    fn queue(&self, program: &Program, buffers: &[Binding<'_>], words: &[u32], grid: [u32; 3]) -> Result<()> {
+        let faults = &self.0.faults;
+        match (&self.0.engine, &program.code) {
+            (Engine::Gpu(gpu), Code::Gpu(pipeline)) => {
+                faults.launch(gpu, program, buffers, |record| match record.zip(program.record_parameter) {
+                    None => gpu.launch(pipeline, buffers, words, grid),
+                    Some((record, parameter)) => {
+                        let mut words = SmallVec::<[u32; 64]>::from_slice(words);
+                        words[parameter] = (record * Record::default().len()) as u32;
+                        gpu.launch(pipeline, buffers, &words, grid)
+                    }
+                })?;
+                gpu.hold_back()
+            }
+            (Engine::Cpu(cpu), Code::Cpu(code, _)) => {
+                cpu.run(code, buffers, words, grid).map(|record| faults.note_finished(program, buffers, record))
+            }
+            _ => Err(Error::new(ErrorKind::Kernel, "the kernel was compiled for another device")),
+        }
+    }
+
     /// wgpu would find these too, but only later, and would drop the whole submission.
     fn check_launch(&self, program: &Program, buffers: &[Binding<'_>], words: &[u32], grid: [u32; 3]) -> Result<()> {
+        self.check_process()?;
         let is_foreign = |binding: &Binding<'_>| matches!(binding, Binding::Storage(s, _) if s.device() != self);
         let cause = if (buffers.len(), words.len()) != (program.written.len(), program.parameters) {
             format!("the kernel takes {} buffers and {} parameters", program.written.len(), program.parameters)

@@ -50,19 +50,27 @@ pub(crate) struct Storage {
     device: Device,
     buffer: ManuallyDrop<Buffer>,
     bytes: usize,
+    /// The faults that the device knows for the buffer are those of earlier contents. The next launch to be logged says so.
+    is_renewed: AtomicBool,
 }
 
 impl Storage {
+    fn holding(device: &Device, buffer: Buffer, bytes: u64) -> Self {
+        // A placeholder stands for a storage that is yet to be given, with whatever faults that has.
+        let is_renewed = AtomicBool::new(!matches!(buffer.contents, Contents::Placeholder));
+        Self { device: device.clone(), buffer: ManuallyDrop::new(buffer), bytes: bytes as usize, is_renewed }
+    }
+
     /// Room for `bytes`, with unspecified contents.
     pub fn new(device: &Device, bytes: u64) -> Result<Self> {
+        device.check_process()?;
         let limit = device.target().max_buffer_bytes;
         if bytes > limit {
             let cause = format!("a buffer of {bytes} bytes is past the limit of {limit} bytes on {}", device.name());
-            return Err(Error::new(ErrorKind::Unsupported, cause));
+            return Err(Error::new(ErrorKind::Unsupported, cause).too_large());
         }
         if capture::mode() != Mode::Off {
-            let buffer = ManuallyDrop::new(Buffer::new(bytes, Contents::Placeholder));
-            return Ok(Self { device: device.clone(), buffer, bytes: bytes as usize });
+            return Ok(Self::holding(device, Buffer::new(bytes, Contents::Placeholder), bytes));
         }
         let class = pool::size_class(bytes).min(limit);
         let pooled = device.0.pool.lock().take(class);
@@ -71,14 +79,14 @@ impl Storage {
             // NaN in every float format, so that a result which depends on unset memory shows it.
             cpu::fill(buffer.on_cpu(), u32::MAX);
         }
-        Ok(Self { device: device.clone(), buffer: ManuallyDrop::new(buffer), bytes: bytes as usize })
+        Ok(Self::holding(device, buffer, bytes))
     }
 
     /// The whole of a buffer of the program's.
     pub(super) fn adopt(device: &Device, raw: &wgpu::Buffer) -> Self {
         device.0.pool.lock().adopt(raw.size());
         let buffer = Buffer { is_shared: true.into(), ..Buffer::new(raw.size(), Contents::Gpu(raw.clone())) };
-        Self { device: device.clone(), buffer: ManuallyDrop::new(buffer), bytes: raw.size() as usize }
+        Self::holding(device, buffer, raw.size())
     }
 
     /// Hands the buffer to the program.
@@ -108,8 +116,27 @@ impl Storage {
         matches!(self.buffer.contents, Contents::Placeholder)
     }
 
+    /// Parts the storage from the faults that have spoiled it so far.
+    pub fn renew(&self) {
+        self.is_renewed.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_renewed(&self) -> bool {
+        self.is_renewed.load(Ordering::Relaxed)
+    }
+
+    /// Whether the storage is renewed, which the caller must log: it is told once.
+    #[inline]
+    pub(super) fn take_renewal(&self) -> bool {
+        // The ledger's lock is held, so this needs no swap.
+        let is_renewed = self.is_renewed();
+        self.is_renewed.store(false, Ordering::Relaxed);
+        is_renewed
+    }
+
     /// `what` is about to reach the memory itself.
     fn require_memory(&self, what: &str) -> Result<()> {
+        self.device.check_process()?;
         Capture::refuse(what)?;
         if self.is_placeholder() {
             return Err(Error::new(ErrorKind::InvalidArgument, format!("{what} needs a tensor, not a placeholder")));
@@ -132,6 +159,7 @@ impl Storage {
             Engine::Gpu(gpu) => gpu.clear(self.buffer.on_gpu(), bytes as u64)?,
             Engine::Cpu(_) => cpu::fill(&self.buffer.on_cpu()[..bytes / 4], 0),
         }
+        self.renew();
         Ok(())
     }
 
@@ -145,25 +173,26 @@ impl Storage {
         Ok(())
     }
 
-    /// Waits for all queued work, and passes a range of bytes to `sink`.
+    /// Waits for all queued work, and passes a range of bytes to `sink`. They are wrong if a fault is returned.
     pub fn read(&self, range: Range<usize>, sink: Sink<'_>) -> Result<()> {
         self.require_memory("a read")?;
-        if range.is_empty() {
-            return self.device.synchronize();
-        }
-        let fault = match &self.device.0.engine {
-            Engine::Gpu(gpu) => {
-                self.device.retry_with_empty_pool(|| gpu.read(self.buffer.on_gpu(), range.clone(), sink))?
-            }
+        let (device, faults) = (&self.device, &self.device.0.faults);
+        match &device.0.engine {
+            _ if range.is_empty() => device.settle()?,
+            Engine::Gpu(gpu) => device.retry_with_empty_pool(|| {
+                faults.settle(gpu, |records| gpu.read(self.buffer.on_gpu(), range.clone(), sink, records))
+            })?,
             Engine::Cpu(cpu) => cpu.read(self.buffer.on_cpu(), range, sink)?,
-        };
-        self.device.after_wait(fault)
+        }
+        device.trim_pool(0)?;
+        faults.report_to_reader(self)
     }
 }
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        if self.is_placeholder() {
+        // In a forked process the pool's lock may be held for ever.
+        if self.is_placeholder() || !self.device.0.process.is_current() {
             return;
         }
         // SAFETY: nothing uses the field after this.
@@ -171,6 +200,7 @@ impl Drop for Storage {
         let now = Instant::now();
         if buffer.is_shared.load(Ordering::Relaxed) {
             self.device.0.pool.lock().forget(buffer.bytes, now);
+            self.device.0.faults.forget([buffer.id].into_iter());
             return self.device.let_go_of(buffer.id);
         }
         self.device.0.pool.lock().put(buffer.bytes, buffer, now);

@@ -1,4 +1,4 @@
-//! Ordering, pooling and faults, on the device that the environment names.
+//! Ordering and pooling, on the device that the environment names.
 
 use super::*;
 use crate::{DType, ErrorKind, Memory, Tensor};
@@ -49,14 +49,6 @@ impl Sketch {
         let y = sketch.value(Type::U32, Op::Parameter(parameters - 1));
         let sum = sketch.value(Type::U32, Op::Binary(Binary::Add, x, y));
         sketch.push(Kind::Store(to, [sum][..].into()));
-        sketch.0
-    }
-
-    /// Raises `buffer0[0]` to parameter 1.
-    fn raise() -> Kernel {
-        let mut sketch = Self::new("raise", 1, 2);
-        let (word, code) = (sketch.first_word(0), sketch.value(Type::U32, Op::Parameter(1)));
-        sketch.value(Type::U32, Op::Atomic(Atomic::Max, word, code));
         sketch.0
     }
 }
@@ -118,24 +110,6 @@ fn threads_share_a_device() -> Result<()> {
     };
     std::thread::scope(|scope| (0..8).for_each(|thread| _ = scope.spawn(move || work(thread))));
     Ok(())
-}
-
-#[test]
-fn a_fault_is_reported_once_by_the_next_read_or_wait() -> Result<()> {
-    let device = Device::new()?;
-    let program = device.compile(&Sketch::raise(), None)?;
-    let x = Tensor::from_slice(&device, &[7u32], &[])?;
-    let codes = ["first", "second", "first"].map(|message| device.fault_code("gather", message));
-    assert_eq!(codes, [1, 2, 1]);
-    let raise = |code| device.dispatch(&program, &[Binding::Faults], &[0, code], [1; 3]);
-
-    raise(2)?;
-    assert_eq!(x.to_vec::<u32>(), Err(crate::Error::new(ErrorKind::Fault, "second").in_operator("gather")));
-    raise(1)?;
-    assert_eq!(device.synchronize().unwrap_err().reason(), "first");
-    raise(0)?;
-    assert_eq!(x.to_vec::<u32>()?, [7]);
-    device.synchronize()
 }
 
 #[test]

@@ -1,7 +1,7 @@
-//! Waits for the sake of a measurement, which must not swallow the faults of the program's own work.
+//! Times one launch. Its faults are left for the program's own waits.
 
 use super::{Device, Engine};
-use crate::{ErrorKind, Result};
+use crate::Result;
 use std::time::{Duration, Instant};
 
 impl Device {
@@ -13,9 +13,7 @@ impl Device {
             Engine::Cpu(_) => None,
         };
         if let Some(gpu) = gpu.filter(|gpu| gpu.has_timestamps()) {
-            let (time, fault) = gpu.time_pass(queue)?;
-            _ = self.postponing_faults(self.0.fault_messages.check(fault));
-            return Ok(time);
+            return gpu.time_pass(queue);
         }
         let wait = || gpu.map_or(Ok(()), |gpu| gpu.wait_for_all());
         wait()?;
@@ -23,14 +21,5 @@ impl Device {
         queue()?;
         wait()?;
         Ok(start.elapsed())
-    }
-
-    /// Passes on the outcome of a wait. If that is a fault, the next wait reports it again.
-    pub(crate) fn postponing_faults<T>(&self, outcome: Result<T>) -> Result<T> {
-        outcome.inspect_err(|error| {
-            if error.kind() == ErrorKind::Fault {
-                *self.0.postponed_fault.lock() = Some(error.clone());
-            }
-        })
     }
 }

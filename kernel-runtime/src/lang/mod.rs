@@ -5,6 +5,7 @@ mod atomics;
 mod cast;
 mod collective;
 mod compare;
+mod faults;
 mod math;
 pub(crate) mod memory;
 mod scalar;
@@ -19,6 +20,7 @@ mod view;
 
 pub use crate::expansion::{Comptime, Sequence};
 pub use collective::{Scan, group_reduce, group_scan, strided_reduce, workgroup_max, workgroup_sum};
+pub use faults::{raise, raise_out_of_range};
 pub use math::gelu;
 pub use scalar::{Any, Bits, Dyn, Float, Int, Number, Scalar, Slot, Wide, with_dtype};
 pub(crate) use scalar::{MAX_SLOTS, Slots};

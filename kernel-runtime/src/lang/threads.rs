@@ -1,11 +1,11 @@
-//! Where a thread is in its launch, how it waits for others, and how it reports a fault.
+//! Where a thread is in its launch, and how it waits for others.
 
 use super::{
     Val, Vector, refuse,
     trace::{build, with_trace},
 };
 use crate::DType;
-use tilewright_ir::{Access, Atomic, Barrier, Builtin, Format, Kind, Space};
+use tilewright_ir::{Barrier, Builtin, Kind};
 
 pub(crate) fn builtin(builtin: Builtin) -> Val<usize> {
     Val::new(DType::U32, build(|builder| builder.builtin(builtin)))
@@ -61,15 +61,4 @@ pub fn barrier() {
 /// Waits for every thread of the workgroup, and then sees what they wrote to tensors.
 pub fn storage_barrier() {
     build(|builder| builder.statement(Kind::Barrier(Barrier::Storage)));
-}
-
-/// Makes the next read or `synchronize` on the device return an error with this message. The thread goes on.
-pub fn raise(message: &str) {
-    with_trace(|trace| {
-        let code = trace.device.as_ref().map_or(1, |device| device.fault_code(trace.kernel, message));
-        let builder = &mut trace.builder;
-        let memory = *trace.faults.get_or_insert_with(|| builder.memory("faults", Format::U32, Space::Storage));
-        let (index, code) = (builder.constant(tilewright_ir::Type::U32, 0), builder.hidden_constant("fault", code));
-        builder.atomic(Atomic::Max, Access { memory, index, lanes: 1, guard: None }, code);
-    });
 }

@@ -8,7 +8,7 @@ use super::{
     windows::Windows,
 };
 use crate::{
-    DType, Device, Error, ErrorKind, Literal, Result, Target, Tensor, TensorSpec,
+    DType, Device, Error, ErrorKind, Literal, OperatorScope, Result, Target, Tensor, TensorSpec,
     capture::{self, Launch, Mode},
     device::Binding,
     lang::{
@@ -333,6 +333,7 @@ impl<'a> Call<'a> {
                 starts,
                 parameters: parameters.to_vec(),
                 workgroups,
+                operator: OperatorScope::current(),
             });
             return Ok(());
         }

@@ -1,9 +1,19 @@
 //! Reads tensors back to the host.
 
 use super::Tensor;
-use crate::{DType, Element, Error, ErrorKind, Result};
+use crate::{DType, Element, Error, ErrorKind, Result, capture};
 
 impl Tensor {
+    /// Lets this storage be read again, whatever faults of earlier launches have spoiled it.
+    ///
+    /// Call it before a kernel overwrites the whole storage, or to look at what a fault has left there.
+    pub fn forget_faults(&self) {
+        // Within a capture, the launches so far must still see the faults when they are replayed.
+        if !(self.storage.is_placeholder() && capture::has_used(self)) {
+            self.storage.renew();
+        }
+    }
+
     /// Waits for all queued work, and returns the elements in row-major order. `T` must match the dtype.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         if T::DTYPE != self.dtype() {

@@ -54,7 +54,8 @@ impl TensorSpec {
         } else {
             return Ok(());
         };
-        Err(Error::invalid(argument, cause))
+        let error = Error::invalid(argument, cause);
+        Err(if count > MAX_INDEX { error.too_large() } else { error })
     }
 
     /// The size and the stride of each axis.

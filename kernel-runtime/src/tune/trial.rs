@@ -66,7 +66,7 @@ impl Trial<'_> {
     }
 
     fn wait(&self) -> Result<()> {
-        self.device.postponing_faults(self.device.synchronize())
+        self.device.synchronize_leaving_faults()
     }
 
     /// A capture compiles the kernels and runs none. Whatever fails here fails again when it is run.
@@ -83,7 +83,7 @@ impl Trial<'_> {
 
     /// Then wipes the outputs, or a candidate that wrote nothing would find the right values in its recycled buffers.
     fn results(&self, outputs: &[Tensor]) -> Result<Vec<values::Values>> {
-        let results = self.device.postponing_faults(outputs.iter().map(values::read).collect())?;
+        let results = outputs.iter().map(values::read).collect::<Result<_>>()?;
         let mut own = outputs.iter().filter(|output| !self.inputs.iter().any(|input| input.shares_storage(output)));
         own.try_for_each(|output| output.storage().clear())?;
         Ok(results)

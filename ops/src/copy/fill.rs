@@ -2,7 +2,7 @@
 
 use super::{conversion, copy_into};
 use crate::{
-    engines::map::{Source, run},
+    engines::map::{Source, note_overwrite, run},
     shape::Dims,
 };
 use tilewright_runtime::{DType, Device, Error, Literal, Result, Tensor, bf16, f16};
@@ -31,7 +31,10 @@ pub(crate) fn element(argument: &str, value: Literal, dtype: DType) -> Result<Li
 /// Sets every element of `out`, which may have any strides, to `value` converted as by `as`.
 pub(crate) fn fill(out: &Tensor, value: impl Into<Literal>) -> Result<()> {
     let sources = [Source::Number(value.into(), out.dtype())];
-    for_each_part(out, &|part| run(conversion(out.dtype()), &sources, &[part]))
+    for_each_part(out, &|part| {
+        note_overwrite(part);
+        run(conversion(out.dtype()), &sources, &[part])
+    })
 }
 
 /// A new row-major tensor of one value.

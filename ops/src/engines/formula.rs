@@ -1,7 +1,7 @@
 //! What an engine computes from the elements that it loads.
 
 use std::hash::{Hash, Hasher};
-use tilewright_runtime::prelude::*;
+use tilewright_runtime::{OperatorScope, prelude::*};
 
 /// GPU code from some scalars to others. A kernel is specialised on it, so it is also plain data.
 pub(crate) trait Scalarwise: Clone + Hash + Eq + Send + Sync + 'static {
@@ -44,6 +44,8 @@ impl Function {
 pub(crate) struct Formula<R = Val<Any>> {
     function: fn(Vector<Any>) -> R,
     compute: DType,
+    /// The operator that made it, for a fault in a fused kernel to name.
+    operator: Option<&'static str>,
 }
 
 /// An expression with several results, made by `formulas!`.
@@ -51,7 +53,7 @@ pub(crate) type Formulas = Formula<Vector<Any>>;
 
 impl<R> Formula<R> {
     pub fn new(function: fn(Vector<Any>) -> R, compute: DType) -> Self {
-        Self { function, compute }
+        Self { function, compute, operator: OperatorScope::current() }
     }
 
     pub fn compute(&self) -> DType {
@@ -59,6 +61,7 @@ impl<R> Formula<R> {
     }
 
     pub fn evaluate(&self, arguments: Vector<Any>) -> R {
+        let _scope = self.operator.map(OperatorScope::enter);
         with_dtype(self.compute, || (self.function)(arguments))
     }
 

@@ -29,7 +29,7 @@ fn class_of<T: Float>(
     let class = target.get(sample) as i64;
     let (counts, exists) = ((sample < target.len()) & (class != ignore_index), (class as u64) < (classes as u64));
     if counts & !exists {
-        raise("`target` has a class that is out of range");
+        raise_out_of_range("`target` has a class that is out of range", class, classes);
     }
     (class as usize, if let Some(weight) = weight { weight.get(class as usize).widen() } else { 1.0 }, counts & exists)
 }

@@ -91,6 +91,7 @@ macro_rules! full_function {
         #[allow(non_snake_case, clippy::too_many_arguments, clippy::type_complexity)]
         pub fn $function<$($life)?>($($p: $public),*) -> ::tilewright_runtime::Result<$returns> {
             fn operator_body($($p: $ty),*) -> ::tilewright_runtime::Result<$returns> $body
+            let _scope = ::tilewright_runtime::OperatorScope::enter($name);
             operator_body($($p.into()),*).map_err(|error| error.in_operator($name))
         }
     };

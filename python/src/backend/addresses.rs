@@ -2,6 +2,7 @@
 //!
 //! An address is a marker bit, the number of a slot, and a count of bytes. PyTorch adds a view's offset to it.
 
+use crate::device::is_in_bad_fork;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use tilewright::Tensor;
 
@@ -15,8 +16,9 @@ struct Slots {
     free: Vec<usize>,
 }
 
+static SLOTS: Mutex<Slots> = Mutex::new(Slots { tensors: Vec::new(), free: Vec::new() });
+
 fn slots() -> MutexGuard<'static, Slots> {
-    static SLOTS: Mutex<Slots> = Mutex::new(Slots { tensors: Vec::new(), free: Vec::new() });
     SLOTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -36,7 +38,12 @@ pub(super) fn assign(tensor: Tensor) -> u64 {
 }
 
 pub(super) fn release(address: u64) {
-    let mut slots = slots();
+    let mut slots = match SLOTS.try_lock() {
+        Ok(slots) => slots,
+        // The thread that holds the lock is not in this process.
+        Err(_) if is_in_bad_fork() => return,
+        Err(_) => slots(),
+    };
     slots.tensors[slot_of(address)] = None;
     slots.free.push(slot_of(address));
 }

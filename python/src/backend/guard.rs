@@ -1,50 +1,159 @@
-//! A method that is safe to call while an exception is on its way up.
+//! PyTorch's device guard: the C++ object that it asks for the current device and stream, and tells to wait.
 //!
-//! PyTorch asks a Python device guard for its type from C++ destructors. If a backward hook has just raised, Python
-//! fails that call for the pending exception, and the process aborts. So the exception is held from the method's
-//! lookup until PyTorch lets go of the method.
+//! The guard that PyTorch offers to Python returns at once from every wait. It also calls Python from destructors, where
+//! Ctrl-C or a pending exception aborts the process. So we give that object a table of virtual functions of our own.
 
-use pyo3::exceptions::PyAttributeError;
-use pyo3::prelude::*;
+use super::events::Event;
+use crate::device::{is_wanted, synchronize};
+use crate::error::{Error, postpone};
+use pyo3::{ffi, prelude::*};
+use std::ffi::c_int;
+use std::sync::OnceLock;
 
-/// A descriptor for a method that takes nothing and gives one value.
-#[pyclass(name = "_ConstantMethod", module = "tilewright", frozen)]
-pub(super) struct ConstantMethod(Py<PyAny>);
+/// `c10::DeviceType::PrivateUse1`.
+const OUR_TYPE: i8 = 20;
+/// `c10::EventFlag::BACKEND_DEFAULT`, which `enable_timing` asks for.
+const TIMED: c_int = 1;
+/// The words before a table's first function, which tell the object's class.
+const TYPE_WORDS: usize = 2;
 
-#[pymethods]
-impl ConstantMethod {
-    #[new]
-    fn new(value: Py<PyAny>) -> Self {
-        Self(value)
-    }
+/// `c10::Device`.
+#[repr(C)]
+struct Device {
+    kind: i8,
+    index: i8,
+}
 
-    fn __get__(&self, py: Python<'_>, _instance: &Bound<'_, PyAny>, _owner: &Bound<'_, PyAny>) -> BoundMethod {
-        BoundMethod { pending: PyErr::take(py), value: self.0.clone_ref(py) }
-    }
+/// `c10::Stream`.
+#[repr(C)]
+struct Stream {
+    device: Device,
+    id: i64,
+}
 
-    /// With this, Python comes here before it searches the instance, which would fail for the pending exception.
-    fn __set__(&self, _instance: &Bound<'_, PyAny>, _value: &Bound<'_, PyAny>) -> PyResult<()> {
-        Err(PyAttributeError::new_err("the method cannot be replaced"))
+const DEVICE: Device = Device { kind: OUR_TYPE, index: 0 };
+
+/// The C++ object.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Guard(*mut *const *const ());
+
+/// The `type` function that the guard came with. It calls the Python method `type_`, and throws what that raises.
+static CALL_PYTHON: OnceLock<unsafe extern "C-unwind" fn(Guard) -> i8> = OnceLock::new();
+
+impl Guard {
+    /// Throws an exception of `work` as C++ does, for PyTorch to raise again.
+    fn run<T: Default>(self, work: impl FnOnce(Python<'_>) -> PyResult<T>) -> T {
+        Python::attach(work).unwrap_or_else(|exception| {
+            postpone(exception);
+            // SAFETY: this is the object that the function belongs to, and every caller may unwind.
+            CALL_PYTHON.get().inspect(|call_python| _ = unsafe { call_python(self) });
+            T::default()
+        })
     }
 }
 
-#[pyclass(frozen)]
-struct BoundMethod {
-    value: Py<PyAny>,
-    pending: Option<PyErr>,
-}
-
-#[pymethods]
-impl BoundMethod {
-    fn __call__(&self) -> &Py<PyAny> {
-        &self.value
-    }
-}
-
-impl Drop for BoundMethod {
-    fn drop(&mut self) {
-        if let Some(pending) = self.pending.take() {
-            Python::attach(|py| pending.restore(py));
+/// A member function that ignores its arguments and returns a class, which Microsoft's compiler does through a pointer.
+macro_rules! returning {
+    ($class:ty, $value:expr) => {{
+        #[cfg(not(target_env = "msvc"))]
+        extern "C" fn function() -> $class {
+            $value
         }
+        #[cfg(target_env = "msvc")]
+        extern "C" fn function(_: Guard, result: &mut std::mem::MaybeUninit<$class>) -> &mut $class {
+            result.write($value)
+        }
+        function as *const ()
+    }};
+}
+
+extern "C" fn device_type() -> i8 {
+    OUR_TYPE
+}
+
+/// If there is any device at the first backward pass, autograd starts threads, and then refuses to run in a forked child.
+extern "C" fn device_count() -> i8 {
+    is_wanted().into()
+}
+
+extern "C-unwind" fn wait_for_all(guard: Guard) {
+    guard.run(synchronize);
+}
+
+extern "C-unwind" fn query_stream(guard: Guard) -> bool {
+    guard.run(|py| {
+        let end = Event::default();
+        end.record(py, false).and_then(|()| end.is_reached(py))
+    })
+}
+
+/// PyTorch keeps a pointer for each event, which starts as null.
+extern "C-unwind" fn record(guard: Guard, event: &mut Option<Box<Event>>, _: &Stream, _: i8, flag: c_int) {
+    guard.run(|py| event.get_or_insert_default().record(py, flag == TIMED));
+}
+
+extern "C" fn destroy_event(_: Guard, _: Option<Box<Event>>) {}
+
+extern "C-unwind" fn query_event(guard: Guard, event: Option<&Event>) -> bool {
+    event.is_none_or(|event| guard.run(|py| event.is_reached(py)))
+}
+
+extern "C-unwind" fn wait_for_event(guard: Guard, event: Option<&Event>) {
+    guard.run(|py| event.map_or(Ok(()), |event| event.wait(py)));
+}
+
+extern "C-unwind" fn elapsed_time(guard: Guard, start: Option<&Event>, end: Option<&Event>) -> f64 {
+    let untimed = || Error::new_err("both events must be made with `enable_timing=True`, and recorded");
+    guard.run(|_| start.zip(end).and_then(|(start, end)| start.milliseconds_until(end)).ok_or_else(untimed))
+}
+
+/// Ours for a virtual function of `c10::impl::DeviceGuardImplInterface`. The others do nothing, or throw.
+fn replacement(name: &str) -> Option<*const ()> {
+    Some(match name {
+        "type" => device_type as *const (),
+        "deviceCount" => device_count as *const (),
+        "getDevice" | "exchangeDevice" => returning!(Device, DEVICE),
+        "getStream" | "getDefaultStream" | "getStreamFromGlobalPool" | "getNewStream" | "exchangeStream" => {
+            returning!(Stream, Stream { device: DEVICE, id: 0 })
+        }
+        "synchronizeDevice" | "synchronizeStream" => wait_for_all as *const (),
+        "queryStream" => query_stream as *const (),
+        "record" => record as *const (),
+        "destroyEvent" => destroy_event as *const (),
+        "queryEvent" => query_event as *const (),
+        "synchronizeEvent" => wait_for_event as *const (),
+        "elapsedTime" => elapsed_time as *const (),
+        _ => return None,
+    })
+}
+
+/// Takes over a `torch._C._acc.DeviceGuard`, whose `type_` must call `_raise_postponed`.
+///
+/// `functions` names the virtual functions of its class in their order, which ends with the destructor.
+#[pyfunction]
+#[pyo3(name = "_take_over_guard")]
+pub(super) fn take_over(guard: &Bound<'_, PyAny>, functions: Vec<String>) -> PyResult<()> {
+    let class = guard.py().import("torch._C._acc")?.getattr("DeviceGuard")?;
+    let is_expected = matches!(&functions[..], [first, .., last] if first == "type" && last.starts_with('~'));
+    if !guard.is_instance(&class)? || !is_expected || CALL_PYTHON.get().is_some() {
+        return Err(Error::new_err("PyTorch's device guard is not as expected, or has been taken over already"));
     }
+    // SAFETY: an instance of a pybind11 class with one base holds the address of its C++ object after Python's header.
+    // That object starts with the address of its table, which has an entry for each of `functions`.
+    let (object, mut table) = unsafe {
+        let object = guard.as_ptr().byte_add(size_of::<ffi::PyObject>()).cast::<Guard>().read();
+        (object, std::slice::from_raw_parts(object.0.read().sub(TYPE_WORDS), TYPE_WORDS + functions.len()).to_vec())
+    };
+    // SAFETY: the first function is `type`, which takes the object alone.
+    CALL_PYTHON.get_or_init(|| unsafe { std::mem::transmute(table[TYPE_WORDS]) });
+    for (entry, name) in table[TYPE_WORDS..].iter_mut().zip(&functions) {
+        *entry = replacement(name).unwrap_or(*entry);
+    }
+    // The new table has no room for both of a destructor's entries.
+    std::mem::forget(guard.clone());
+    // SAFETY: each replacement takes a prefix of the arguments of its original, and returns the same. The table and the
+    // object are never freed, and PyTorch has not been given the object yet.
+    unsafe { object.0.write(table.leak()[TYPE_WORDS..].as_ptr()) };
+    Ok(())
 }

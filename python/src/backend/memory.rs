@@ -1,25 +1,26 @@
 //! The device's memory, for `torch.tilewright`.
 
-use crate::{device, raise};
+use crate::{device::opened, raise};
 use pyo3::prelude::*;
+use tilewright::Device;
 
 /// Bytes in use and their peak, then bytes held and their peak.
 #[pyfunction]
 #[pyo3(name = "_memory")]
 pub(super) fn memory(py: Python<'_>) -> PyResult<(u64, u64, u64, u64)> {
-    let memory = device(py)?.memory();
+    let memory = opened(py)?.map(Device::memory).unwrap_or_default();
     Ok((memory.in_use, memory.peak_in_use, memory.in_use + memory.idle, memory.peak_held))
 }
 
 #[pyfunction]
 #[pyo3(name = "_reset_peak_memory")]
 pub(super) fn reset_peak_memory(py: Python<'_>) -> PyResult<()> {
-    device(py).map(|device| device.reset_peak_memory())
+    opened(py)?.inspect(|device| device.reset_peak_memory());
+    Ok(())
 }
 
 #[pyfunction]
 #[pyo3(name = "_empty_pool")]
 pub(super) fn empty_pool(py: Python<'_>) -> PyResult<()> {
-    let device = device(py)?;
-    py.detach(|| device.empty_pool()).map_err(raise)
+    opened(py)?.map_or(Ok(()), |device| py.detach(|| device.empty_pool()).map_err(raise))
 }

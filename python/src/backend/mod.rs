@@ -2,10 +2,12 @@
 
 mod addresses;
 mod dlpack;
+mod events;
 mod fused;
 mod guard;
 mod kernel;
 mod memory;
+mod storages;
 mod tensors;
 
 use pyo3::prelude::*;
@@ -15,7 +17,10 @@ pub(crate) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<fused::Builder>()?;
     module.add_class::<fused::Fused>()?;
     module.add_class::<fused::PyVariable>()?;
-    module.add_class::<guard::ConstantMethod>()?;
+    module.add_function(wrap_pyfunction!(guard::take_over, module)?)?;
+    module.add_function(wrap_pyfunction!(crate::error::raise_postponed, module)?)?;
+    module.add_function(wrap_pyfunction!(crate::device::is_in_bad_fork, module)?)?;
+    module.add_function(wrap_pyfunction!(storages::swap_memory, module)?)?;
     module.add_function(wrap_pyfunction!(memory::memory, module)?)?;
     module.add_function(wrap_pyfunction!(memory::reset_peak_memory, module)?)?;
     module.add_function(wrap_pyfunction!(memory::empty_pool, module)?)?;

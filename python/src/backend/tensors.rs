@@ -4,7 +4,7 @@ use super::{
     addresses,
     dlpack::{Description, Exchange, Place},
 };
-use crate::{device, raise, tensor::to_torch, torch::Torch};
+use crate::{device, raise, tensor::to_torch, torch::Torch, value::invalid};
 use pyo3::{intern, prelude::*, types::PyTuple};
 use tilewright::{Error, ErrorKind, Result, Tensor, TensorSpec, ops::Value};
 
@@ -15,10 +15,6 @@ pub(super) enum Uploads {
     /// Those of rank 0, which PyTorch lets stand for numbers.
     Numbers,
     All,
-}
-
-fn invalid(cause: impl ToString) -> Error {
-    Error::new(ErrorKind::InvalidArgument, cause.to_string())
 }
 
 /// The same view of the same storage.

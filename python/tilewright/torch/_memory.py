@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .._tilewright import Error, _download, _empty, _upload
+from . import _storage
 from ._table import FOLLOWED, KERNELS, NAME, aten, kernel, native
 
 # The CPU's forms of these only change sizes and strides.
@@ -17,7 +18,6 @@ for _op in (
     aten.as_strided.default,
     aten.is_set_to.default,
     aten.set_.source_Storage,
-    aten.set_.source_Storage_storage_offset,
     aten.set_.source_Tensor,
     aten.unfold.default,
     aten.view.default,
@@ -26,6 +26,7 @@ for _op in (
 ):
     KERNELS[_op] = partial(_op._handle.redispatch_boxed, _CPU)
 
+_set_storage = partial(aten.set_.source_Storage_storage_offset._handle.redispatch_boxed, _CPU)
 _copy, _convert = native(aten.copy_.default), native(aten._to_copy.default)
 
 
@@ -63,17 +64,31 @@ def set_(input: Tensor) -> Tensor:
     return aten.set_.source_Tensor(input, input.new_empty(0))
 
 
+def _make_room(
+    storage: torch.UntypedStorage, dtype: torch.dtype, offset: int, size: Sequence[int], stride: Sequence[int]
+) -> None:
+    if all(length > 0 for length in size):
+        end = offset + 1 + sum((length - 1) * step for length, step in zip(size, stride, strict=False))
+        _storage.resize_(storage, max(storage.nbytes(), end * dtype.itemsize))
+
+
+@kernel(aten.set_.source_Storage_storage_offset)
+def set_storage(
+    input: Tensor, source: torch.UntypedStorage, storage_offset: int, size: Sequence[int], stride: Sequence[int] = ()
+) -> Tensor:
+    stride = stride or torch._prims_common.make_contiguous_strides_for(size)
+    if source.device.type == NAME:
+        _make_room(source, input.dtype, storage_offset, size, stride)
+    return _set_storage(input, source, storage_offset, size, stride)
+
+
 @kernel(aten.resize_.default)
 def resize_(input: Tensor, size: Sequence[int], *, memory_format: torch.memory_format | None = None) -> Tensor:
     if input.shape == tuple(size) and memory_format is None:
         return input
     like = torch.empty(size, device="meta", memory_format=memory_format)
-    offset, held = input.storage_offset(), input.untyped_storage().nbytes() // input.element_size()
-    if like.numel() and offset + like.numel() > held:
-        larger = input.new_empty(offset + like.numel())
-        larger[:held] = input.as_strided([held], [1], 0)
-        aten.set_.source_Tensor(input, larger)
-    return input.as_strided_(size, like.stride(), offset)
+    _make_room(input.untyped_storage(), input.dtype, input.storage_offset(), size, like.stride())
+    return input.as_strided_(size, like.stride(), input.storage_offset())
 
 
 def _is_plain(tensor: Tensor) -> bool:

@@ -10,6 +10,8 @@ from . import _random
 # Checkpointing keeps the generator's state only for a device that says this.
 _initialized = True
 
+Stream, Event = torch.Stream, torch.Event
+
 
 def is_available() -> bool:
     return True
@@ -19,8 +21,12 @@ def is_initialized() -> bool:
     return True
 
 
+def _lazy_init() -> None:
+    """The device opens at its first tensor. But PyTorch waits only for a device that has this function."""
+
+
 def _is_in_bad_fork() -> bool:
-    return False
+    return _tilewright._is_in_bad_fork()
 
 
 def device_count() -> int:
@@ -45,6 +51,22 @@ def get_device_name(device: object = None) -> str:
 
 def synchronize(device: object = None) -> None:
     _tilewright.synchronize()
+
+
+def current_stream(device: object = None) -> Stream:
+    """Every stream is the one queue."""
+    return torch.accelerator.current_stream(0)
+
+
+default_stream = current_stream
+
+
+def set_stream(stream: Stream) -> None:
+    torch.accelerator.set_stream(stream)
+
+
+def stream(stream: Stream | None) -> AbstractContextManager[object]:
+    return nullcontext()
 
 
 def memory_allocated(device: object = None) -> int:

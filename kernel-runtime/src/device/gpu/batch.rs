@@ -16,7 +16,7 @@ pub(super) const MAX_DATA_BYTES: usize = DATA_BUDGET + MAX_PARAMETER_BYTES;
 
 pub(super) enum Command {
     Launch(Launch),
-    Clear { buffer: Buffer, bytes: u64 },
+    Clear { buffer: Buffer, offset: u64, bytes: u64 },
     Copy { from: Buffer, range: Range<usize>, to: Buffer, offset: u64 },
 }
 
@@ -105,7 +105,7 @@ impl Batch {
                     self.encode_pass(&mut encoder, run, timer.as_ref());
                     timer.inspect(|timer| timer.resolve(&mut encoder));
                 }
-                Command::Clear { buffer, bytes } => encoder.clear_buffer(buffer, 0, Some(*bytes)),
+                Command::Clear { buffer, offset, bytes } => encoder.clear_buffer(buffer, *offset, Some(*bytes)),
                 Command::Copy { from, range, to, offset } => {
                     encoder.copy_buffer_to_buffer(from, range.start as u64, to, *offset, range.len() as u64);
                 }

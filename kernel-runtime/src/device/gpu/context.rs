@@ -1,10 +1,15 @@
 //! The calls into wgpu that can fail, with their failures turned into errors.
 
+use crate::device::fork::Process;
 use crate::device::memory::out_of_memory;
 use crate::{Error, ErrorKind, Result};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 use wgpu::{ErrorFilter, SubmissionIndex};
+
+/// How long a wait goes on before it asks whether it is interrupted.
+const PATIENCE: Duration = Duration::from_millis(50);
 
 /// Who requested the wgpu device, and so sets its error handlers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,10 +18,12 @@ pub(in crate::device) enum Owner {
     Program,
 }
 
-pub(super) struct Context {
+pub(in crate::device) struct Context {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub is_software: bool,
+    pub process: Process,
+    pub is_interrupted: OnceLock<fn() -> bool>,
     owner: Owner,
     /// The first failure. It is final: queued work may have been dropped, so no later result can be trusted.
     failure: Arc<OnceLock<String>>,
@@ -25,7 +32,8 @@ pub(super) struct Context {
 impl Context {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue, owner: Owner) -> Self {
         let is_software = device.adapter_info().device_type == wgpu::DeviceType::Cpu;
-        let context = Self { device, queue, is_software, owner, failure: Default::default() };
+        let (process, is_interrupted, failure) = (Process::current(), OnceLock::new(), Arc::default());
+        let context = Self { device, queue, is_software, process, is_interrupted, owner, failure };
         if owner == Owner::Runtime {
             context.install_handlers();
         }
@@ -65,8 +73,11 @@ impl Context {
         let size = size.next_multiple_of(crate::device::pool::GRANULE);
         let mapped_at_creation = usage.contains(wgpu::BufferUsages::MAP_WRITE);
         let descriptor = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation };
-        let buffer =
-            self.guard(|| self.capture(ErrorFilter::OutOfMemory, || self.device.create_buffer(&descriptor)))?;
+        // A handle of a device lists the buffers that were made through it, to unmap them, and wgpu walks the whole list
+        // whenever one is dropped. So each of the countless buffers of tensors, which are never mapped, has its own.
+        let own = self.device.as_core().filter(|_| usage.contains(wgpu::BufferUsages::STORAGE));
+        let device = own.map_or_else(|| self.device.clone(), wgpu::Device::from_core);
+        let buffer = self.guard(|| self.capture(ErrorFilter::OutOfMemory, || device.create_buffer(&descriptor)))?;
         self.check()?;
         buffer.map_err(|_| out_of_memory(size))
     }
@@ -90,13 +101,28 @@ impl Context {
         index.ok_or_else(|| self.fail("it was lost before a submission"))
     }
 
-    /// Waits for one submission and those before it, or for all.
-    pub fn wait(&self, submission_index: Option<SubmissionIndex>) -> Result<()> {
+    /// Waits for one submission and those before it, or for all. The caller must hold no lock, as the program may be called.
+    pub fn wait(&self, submission: Option<SubmissionIndex>) -> Result<()> {
+        let is_interrupted = self.is_interrupted.get();
+        while !self.wait_at_most(submission.clone(), is_interrupted.map(|_| PATIENCE))? {
+            if is_interrupted.is_some_and(|is_interrupted| is_interrupted()) {
+                return Err(Error::new(ErrorKind::Interrupted, "the wait for the device was interrupted"));
+            }
+        }
+        Ok(())
+    }
+
+    /// A wait that nothing interrupts. Returns whether the work is done.
+    pub fn wait_at_most(&self, submission_index: Option<SubmissionIndex>, timeout: Option<Duration>) -> Result<bool> {
         self.check()?;
         // wgpu panics if the device is lost during the wait.
-        let status = without_panic(|| self.device.poll(wgpu::PollType::Wait { submission_index, timeout: None }));
-        status.map_err(|cause| self.fail(cause))?.map_err(|cause| self.fail(cause))?;
-        self.check()
+        let status = without_panic(|| self.device.poll(wgpu::PollType::Wait { submission_index, timeout }));
+        let is_done = match status.map_err(|cause| self.fail(cause))? {
+            Ok(_) => true,
+            Err(wgpu::PollError::Timeout) => false,
+            Err(cause) => return Err(self.fail(cause)),
+        };
+        self.check().map(|()| is_done)
     }
 }
 

@@ -28,7 +28,14 @@ pub(super) fn wait_at_thread_end(context: &Arc<Context>) {
 
 impl Drop for Watched {
     fn drop(&mut self) {
-        // A failure stays with the device, for its next caller.
-        self.0.iter().filter_map(Weak::upgrade).for_each(|context| _ = context.wait(None));
+        for context in self.0.iter().filter_map(Weak::upgrade) {
+            if context.process.is_current() {
+                // A failure stays with the device, for its next caller.
+                _ = context.wait_at_most(None, None);
+            } else {
+                // A forked process has none of the driver's threads, which a drop would wait for too.
+                std::mem::forget(context);
+            }
+        }
     }
 }

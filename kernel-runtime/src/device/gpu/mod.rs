@@ -18,15 +18,16 @@ pub(super) use pipelines::Pipeline;
 
 use super::Binding;
 use super::storage::Buffer;
-use crate::Result;
+use crate::{ErrorKind, Result};
 use batch::Command;
 use context::Context;
 use parking_lot::Mutex;
 use pipelines::Pipelines;
 use queue::Queue;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tilewright_ir::{Kernel, wgsl};
-use wgpu::BufferUsages;
+use wgpu::{BufferUsages, SubmissionIndex};
 
 /// The largest staging buffer.
 pub(super) const LEAST_BUFFER_BYTES: u64 = queue::UPLOAD_PIECE as u64;
@@ -35,6 +36,8 @@ const LARGE_RELEASE: u64 = 64 << 20;
 
 pub(super) struct Gpu {
     queue: Mutex<Queue>,
+    /// A copy of [`Queue::is_ahead`] as of the last command, so that asking takes no lock.
+    is_ahead: AtomicBool,
     pipelines: Pipelines,
     staging: readback::Staging,
     context: Arc<Context>,
@@ -46,11 +49,15 @@ impl Gpu {
         exit::wait_at_thread_end(&context);
         let pipelines = context.guard(|| Pipelines::new(&context.device))?;
         let queue = Mutex::new(context.guard(|| Queue::new(context.clone(), &pipelines.parameter_layout))??);
-        Ok(Self { queue, pipelines, staging: readback::Staging::new(&context)?, context })
+        Ok(Self { queue, is_ahead: false.into(), pipelines, staging: readback::Staging::new(&context)?, context })
     }
 
     pub fn handles(&self) -> (&wgpu::Device, &wgpu::Queue) {
         (&self.context.device, &self.context.queue)
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
     }
 
     pub fn is_software(&self) -> bool {
@@ -78,6 +85,12 @@ impl Gpu {
         self.queue.lock().flush()
     }
 
+    /// Submits what is queued.
+    pub fn last_submission(&self) -> Result<Option<SubmissionIndex>> {
+        self.context.check()?;
+        self.queue.lock().last_submission()
+    }
+
     pub fn compile(&self, kernel: &Kernel, shader: wgsl::Shader) -> Result<Arc<Pipeline>> {
         self.pipelines.get(&self.context, pipelines::Recipe::new(kernel, shader))
     }
@@ -93,6 +106,7 @@ impl Gpu {
         if bytes >= LARGE_RELEASE { self.wait_for_all() } else { Ok(()) }
     }
 
+    /// This never waits: [`hold_back`](Self::hold_back) must follow.
     pub fn launch(
         &self,
         pipeline: &Arc<Pipeline>,
@@ -100,22 +114,50 @@ impl Gpu {
         parameters: &[u32],
         workgroups: [u32; 3],
     ) -> Result<()> {
-        self.queue.lock().launch(pipeline, bindings, parameters, workgroups)
+        self.enqueue(|queue| queue.launch(pipeline, bindings, parameters, workgroups))
     }
 
     pub fn clear(&self, buffer: &wgpu::Buffer, bytes: u64) -> Result<()> {
-        self.queue.lock().push(Command::Clear { buffer: buffer.clone(), bytes })
+        self.enqueue(|queue| queue.push(Command::Clear { buffer: buffer.clone(), offset: 0, bytes }))?;
+        self.hold_back()
+    }
+
+    /// This never waits.
+    pub fn clear_record(&self, record: usize) -> Result<()> {
+        self.enqueue(|queue| queue.clear_record(record))
     }
 
     pub fn write(&self, buffer: &wgpu::Buffer, data: &[u8]) -> Result<()> {
         // A lock for each piece lets other threads launch during a long upload.
-        (0..)
-            .step_by(queue::UPLOAD_PIECE)
-            .zip(data.chunks(queue::UPLOAD_PIECE))
-            .try_for_each(|(offset, piece)| self.queue.lock().write(buffer, offset, piece))
+        for (offset, piece) in (0..).step_by(queue::UPLOAD_PIECE).zip(data.chunks(queue::UPLOAD_PIECE)) {
+            self.enqueue(|queue| queue.write(buffer, offset, piece))?;
+            self.wait_for_room()?;
+        }
+        Ok(())
     }
 
-    /// Waits for all queued work, and leaves any fault for later.
+    #[inline]
+    fn enqueue(&self, command: impl FnOnce(&mut Queue) -> Result<()>) -> Result<()> {
+        let mut queue = self.queue.lock();
+        command(&mut queue).map(|()| self.is_ahead.store(queue.is_ahead(), Relaxed))
+    }
+
+    /// Waits if the host is too far ahead. An interruption only ends the wait, so that no operator is left half done.
+    #[inline]
+    pub fn hold_back(&self) -> Result<()> {
+        self.wait_for_room().or_else(|error| if error.kind() == ErrorKind::Interrupted { Ok(()) } else { Err(error) })
+    }
+
+    #[inline]
+    fn wait_for_room(&self) -> Result<()> {
+        if !self.is_ahead.load(Relaxed) {
+            return Ok(());
+        }
+        let overdue = self.queue.lock().take_overdue();
+        if overdue.is_some() { self.context.wait(overdue) } else { Ok(()) }
+    }
+
+    /// Waits for all queued work.
     pub fn wait_for_all(&self) -> Result<()> {
         let last = self.queue.lock().flush_for_wait()?;
         self.context.wait(last)

@@ -7,6 +7,7 @@ use super::uploads::Uploads;
 use super::{Context, Pipeline, exit};
 use crate::Result;
 use crate::device::Binding;
+use crate::device::faults::{RECORDS, Record};
 use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -20,6 +21,8 @@ pub(super) const UPLOAD_PIECE: usize = 16 << 20;
 /// Uploads wait for the device rather than hold more staging memory than this.
 const MAX_STAGED: usize = 2 * UPLOAD_PIECE;
 
+pub(super) const RECORD_BYTES: usize = RECORDS * size_of::<Record>();
+
 pub(super) struct Queue {
     batch: Batch,
     batch_length: usize,
@@ -27,23 +30,26 @@ pub(super) struct Queue {
     uploads: Uploads,
     /// Submissions that may not be done, each with the bytes that were staged for it.
     in_flight: VecDeque<(SubmissionIndex, usize)>,
-    faults: Buffer,
-    /// A kernel has been given the fault word since it was last fetched.
-    may_have_fault: bool,
+    /// The sum of those bytes.
+    staged: usize,
+    last: Option<SubmissionIndex>,
+    /// Where kernels report their faults.
+    records: Buffer,
     context: Arc<Context>,
 }
 
 impl Queue {
     pub fn new(context: Arc<Context>, parameter_layout: &wgpu::BindGroupLayout) -> Result<Self> {
+        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
         Ok(Self {
             batch: Batch::new(&context, parameter_layout)?,
             batch_length: FIRST_BATCH,
             bind_groups: BindGroups::default(),
             uploads: Uploads::new(&context, MAX_DATA_BYTES)?,
             in_flight: VecDeque::new(),
-            faults: context
-                .create_buffer(16, BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST)?,
-            may_have_fault: false,
+            staged: 0,
+            last: None,
+            records: context.create_buffer(RECORD_BYTES as u64, usage)?,
             context,
         })
     }
@@ -56,8 +62,7 @@ impl Queue {
         workgroups: [u32; 3],
     ) -> Result<()> {
         self.context.check()?;
-        let group = self.bind_groups.get(&self.context, pipeline, bindings, &self.faults)?;
-        self.may_have_fault |= bindings.iter().any(|binding| matches!(binding, Binding::Faults));
+        let group = self.bind_groups.get(&self.context, pipeline, bindings, &self.records)?;
         self.batch.launch(pipeline, group, parameters, workgroups);
         self.flush_if_full()
     }
@@ -86,17 +91,15 @@ impl Queue {
         self.batch.timer = timer;
     }
 
-    pub fn may_have_fault(&self) -> bool {
-        self.may_have_fault
+    /// Queues a copy of the fault records to the start of `staging`.
+    pub fn fetch_records(&mut self, staging: &Buffer) {
+        let range = 0..RECORD_BYTES;
+        self.batch.push(Command::Copy { from: self.records.clone(), range, to: staging.clone(), offset: 0 });
     }
 
-    /// Queues a move of the fault word to the start of `staging`, if it may be set.
-    pub fn fetch_fault(&mut self, staging: &Buffer) -> bool {
-        if self.may_have_fault {
-            self.batch.push(Command::Copy { from: self.faults.clone(), range: 0..4, to: staging.clone(), offset: 0 });
-            self.batch.push(Command::Clear { buffer: self.faults.clone(), bytes: 4 });
-        }
-        std::mem::take(&mut self.may_have_fault)
+    pub fn clear_record(&mut self, record: usize) -> Result<()> {
+        let bytes = size_of::<Record>() as u64;
+        self.push(Command::Clear { buffer: self.records.clone(), offset: record as u64 * bytes, bytes })
     }
 
     /// Lets go of the buffers with these ids.
@@ -107,9 +110,13 @@ impl Queue {
 
     /// Submits what is queued, and returns the submission to wait for.
     pub fn flush_for_wait(&mut self) -> Result<Option<SubmissionIndex>> {
-        self.flush()?;
         self.batch_length = FIRST_BATCH;
-        Ok(self.in_flight.back().map(|(index, _)| index.clone()))
+        self.last_submission()
+    }
+
+    /// Submits what is queued.
+    pub fn last_submission(&mut self) -> Result<Option<SubmissionIndex>> {
+        self.flush().map(|()| self.last.clone())
     }
 
     fn flush_if_full(&mut self) -> Result<()> {
@@ -131,20 +138,25 @@ impl Queue {
         let data = data.map(|data| self.uploads.stage(&self.context, data)).transpose()?;
         let index = self.context.submit(|| self.batch.encode(&self.context, data.as_ref()))?;
         let staged = upload.as_ref().map_or(0, |staging| staging.size() as usize);
-        data.into_iter().chain(upload).try_for_each(|staging| self.uploads.recycle(&self.context, staging))?;
-        self.in_flight.push_back((index, staged));
-        if self.in_flight.len() >= MAX_IN_FLIGHT {
-            self.retire(MAX_IN_FLIGHT / 2)?;
-        }
-        while staged > 0 && self.in_flight.iter().map(|(_, staged)| staged).sum::<usize>() > MAX_STAGED {
-            self.retire(1)?;
-        }
-        Ok(())
+        self.in_flight.push_back((index.clone(), staged));
+        (self.last, self.staged) = (Some(index), self.staged + staged);
+        data.into_iter().chain(upload).try_for_each(|staging| self.uploads.recycle(&self.context, staging))
     }
 
-    /// Waits for the oldest submissions.
-    fn retire(&mut self, count: usize) -> Result<()> {
-        let last = self.in_flight.drain(..count).next_back();
-        self.context.wait(last.map(|(index, _)| index))
+    /// Whether the host should wait before it queues more.
+    pub fn is_ahead(&self) -> bool {
+        self.in_flight.len() >= MAX_IN_FLIGHT || self.staged > MAX_STAGED
+    }
+
+    /// The submission to wait for if the host [is ahead](Self::is_ahead), which from here on counts as done.
+    pub fn take_overdue(&mut self) -> Option<SubmissionIndex> {
+        let kept = if self.in_flight.len() >= MAX_IN_FLIGHT { MAX_IN_FLIGHT / 2 } else { MAX_IN_FLIGHT };
+        let mut overdue = None;
+        while (self.in_flight.len() > kept || self.staged > MAX_STAGED)
+            && let Some((index, staged)) = self.in_flight.pop_front()
+        {
+            (overdue, self.staged) = (Some(index), self.staged - staged);
+        }
+        overdue
     }
 }

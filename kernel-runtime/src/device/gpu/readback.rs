@@ -1,7 +1,9 @@
-//! Brings bytes and the fault word back to the host, through staging buffers that are reused.
+//! Brings bytes and the fault records back to the host, through staging buffers that are reused.
 
 use super::batch::Command;
+use super::queue::RECORD_BYTES;
 use super::{Context, Gpu};
+use crate::device::faults::Record;
 use crate::device::pool::GRANULE;
 use crate::device::storage::{Piece, Sink, pieces};
 use crate::{Error, ErrorKind, Result};
@@ -11,8 +13,8 @@ use std::ops::Range;
 use std::sync::mpsc;
 use wgpu::{Buffer, BufferAsyncError, BufferUsages, SubmissionIndex};
 
-/// A staging buffer starts with room for the fault word.
-const HEADER: usize = 16;
+/// A staging buffer starts with room for the fault records.
+const HEADER: usize = RECORD_BYTES;
 const SMALL_PIECE: usize = 64 << 10;
 const LARGE_PIECE: usize = 8 << 20;
 const MAX_IDLE: usize = 8;
@@ -49,28 +51,31 @@ impl Staging {
 struct Transfer {
     staging: Buffer,
     piece: Piece,
-    has_fault_word: bool,
     submission: Option<SubmissionIndex>,
     mapped: mpsc::Receiver<Result<(), BufferAsyncError>>,
 }
 
 impl Gpu {
-    /// Waits for all queued work, and returns its fault code.
-    pub fn synchronize(&self) -> Result<u32> {
-        if !self.queue.lock().may_have_fault() {
-            return self.wait_for_all().map(|()| 0);
+    /// Waits for all queued work, and fills `records` with what it reported.
+    pub fn synchronize(&self, records: Option<&mut [Record]>) -> Result<()> {
+        if records.is_none() {
+            return self.wait_for_all();
         }
         let staging = self.staging.take(&self.context, SMALL_PIECE)?;
-        let transfer = self.start(None, Piece { blocks: 0..0, wanted: 0..0 }, staging)?;
-        let (fault, staging) = self.finish(transfer, &mut |_| Ok(()))?;
-        self.staging.put(staging);
-        Ok(fault)
+        let transfer = self.start(None, Piece { blocks: 0..0, wanted: 0..0 }, staging, true)?;
+        self.finish(transfer, &mut |_| Ok(()), records).map(|staging| self.staging.put(staging))
     }
 
-    /// Passes a range that is not empty to `sink`, and returns the fault code of the work before it.
+    /// Passes a range that is not empty to `sink`, and fills `records` with what the work before it reported.
     ///
     /// If it runs out of memory, it has done nothing.
-    pub fn read(&self, buffer: &Buffer, range: Range<usize>, sink: Sink<'_>) -> Result<u32> {
+    pub fn read(
+        &self,
+        buffer: &Buffer,
+        range: Range<usize>,
+        sink: Sink<'_>,
+        mut records: Option<&mut [Record]>,
+    ) -> Result<()> {
         if !buffer.usage().contains(BufferUsages::COPY_SRC) {
             let cause = "a tensor cannot be read if its buffer was made without `BufferUsages::COPY_SRC`";
             return Err(Error::new(ErrorKind::InvalidArgument, cause));
@@ -81,25 +86,26 @@ impl Gpu {
             if bytes > SMALL_PIECE { take(LARGE_PIECE).or_else(|_| take(SMALL_PIECE)) } else { take(SMALL_PIECE) }?;
         // With a second, the device copies each piece while the host takes the one before.
         let second = (bytes > most).then(|| self.staging.take(&self.context, most).ok()).flatten();
-        let (mut fault, mut pieces) = (0, pieces(range, most));
-        let first_pieces = [first].into_iter().chain(second).zip(&mut pieces);
+        let mut pieces = pieces(range, most);
+        let first_pieces = [(first, records.is_some())].into_iter().chain(second.zip(Some(false))).zip(&mut pieces);
         let mut transfers = first_pieces
-            .map(|(staging, piece)| self.start(Some(buffer), piece, staging))
+            .map(|((staging, with_records), piece)| self.start(Some(buffer), piece, staging, with_records))
             .collect::<Result<VecDeque<_>>>()?;
         while let Some(transfer) = transfers.pop_front() {
-            let (own_fault, staging) = self.finish(transfer, sink)?;
-            fault = fault.max(own_fault);
+            let staging = self.finish(transfer, sink, records.take())?;
             match pieces.next() {
-                Some(piece) => transfers.push_back(self.start(Some(buffer), piece, staging)?),
+                Some(piece) => transfers.push_back(self.start(Some(buffer), piece, staging, false)?),
                 None => self.staging.put(staging),
             }
         }
-        Ok(fault)
+        Ok(())
     }
 
-    fn start(&self, source: Option<&Buffer>, piece: Piece, staging: Buffer) -> Result<Transfer> {
+    fn start(&self, source: Option<&Buffer>, piece: Piece, staging: Buffer, with_records: bool) -> Result<Transfer> {
         let mut queue = self.queue.lock();
-        let has_fault_word = queue.fetch_fault(&staging);
+        if with_records {
+            queue.fetch_records(&staging);
+        }
         if let Some(source) = source {
             let range = piece.blocks.clone();
             queue.push(Command::Copy { from: source.clone(), range, to: staging.clone(), offset: HEADER as u64 })?;
@@ -110,21 +116,23 @@ impl Gpu {
         let (sender, mapped) = mpsc::sync_channel(1);
         self.context
             .guard(|| staging.map_async(wgpu::MapMode::Read, used(&piece), move |result| _ = sender.send(result)))?;
-        Ok(Transfer { staging, piece, has_fault_word, submission, mapped })
+        Ok(Transfer { staging, piece, submission, mapped })
     }
 
-    /// Returns the fault code, and the staging buffer.
-    fn finish(&self, transfer: Transfer, sink: Sink<'_>) -> Result<(u32, Buffer)> {
-        let Transfer { staging, piece, has_fault_word, submission, mapped } = transfer;
+    /// Returns the staging buffer.
+    fn finish(&self, transfer: Transfer, sink: Sink<'_>, records: Option<&mut [Record]>) -> Result<Buffer> {
+        let Transfer { staging, piece, submission, mapped } = transfer;
         self.context.wait(submission)?;
         // Another thread's wait may have taken on the mapping, and not be through with it yet.
         mapped.recv().unwrap_or(Err(BufferAsyncError)).map_err(|error| self.context.fail(error))?;
         let bytes = staging.get_mapped_range(used(&piece)).map_err(|error| self.context.fail(error))?;
-        let fault = if has_fault_word { bytemuck::pod_read_unaligned(&bytes[..4]) } else { 0 };
+        if let Some(records) = records {
+            bytemuck::cast_slice_mut(records).copy_from_slice(&bytes[..HEADER]);
+        }
         sink(&bytes[HEADER..][piece.wanted])?;
         drop(bytes);
         self.context.guard(|| staging.unmap())?;
-        Ok((fault, staging))
+        Ok(staging)
     }
 }
 

@@ -33,8 +33,8 @@ impl Gpu {
         self.context.device.features().contains(wgpu::Features::TIMESTAMP_QUERY)
     }
 
-    /// The time of the pass that `queue` launches in, and the fault code of all work so far.
-    pub fn time_pass(&self, queue: &dyn Fn() -> Result<()>) -> Result<(Duration, u32)> {
+    /// The time of the pass that `queue` launches in.
+    pub fn time_pass(&self, queue: &dyn Fn() -> Result<()>) -> Result<Duration> {
         let descriptor = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
         let timer = Timer {
             queries: self.context.guard(|| self.context.device.create_query_set(&descriptor))?,
@@ -44,12 +44,13 @@ impl Gpu {
         self.queue.lock().time_next_pass(Some(timer.clone()));
         queue().inspect_err(|_| self.queue.lock().time_next_pass(None))?;
         let mut ticks = [0_u64; 2];
-        let fault = self.read(&timer.ticks, 0..BYTES, &mut |bytes| {
+        let mut keep = |bytes: &[u8]| {
             ticks = bytemuck::pod_read_unaligned(bytes);
             Ok(())
-        })?;
+        };
+        self.read(&timer.ticks, 0..BYTES, &mut keep, None)?;
         let nanoseconds =
             ticks[1].saturating_sub(ticks[0]) as f64 * f64::from(self.context.queue.get_timestamp_period());
-        Ok((Duration::from_nanos(nanoseconds as u64), fault))
+        Ok(Duration::from_nanos(nanoseconds as u64))
     }
 }

@@ -60,7 +60,7 @@ impl Uploads {
         }
         match create(context, size) {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {
-                context.wait(None)?;
+                context.wait_at_most(None, None)?;
                 while self.away > 0 {
                     self.receive(self.returned.recv().unwrap_or(None));
                 }

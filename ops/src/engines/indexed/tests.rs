@@ -38,7 +38,8 @@ fn an_index_out_of_range_is_a_fault_and_writes_nothing() -> Result<()> {
             )?;
             let fault = device.synchronize().expect_err("the index is out of range");
             assert_eq!(fault.kind(), ErrorKind::Fault);
-            assert!(fault.reason().contains("an index is out of range"), "{fault}");
+            assert_eq!(fault.reason(), format!("an index is out of range: {stray} for a size of 4"));
+            storage.forget_faults();
             assert!(contiguous_as(&storage, DType::F32)?.to_vec::<f32>()?.iter().all(|&value| value == 0.0));
         }
     }

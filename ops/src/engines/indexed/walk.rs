@@ -165,11 +165,11 @@ impl Merged {
 /// An index as a coordinate along an axis of `size` elements. One that is out of range raises an error, and gives `size`.
 #[device]
 pub(crate) fn checked_slot(index: Any, size: usize, wraps: bool) -> usize {
-    let index = index as i64;
-    let index = if wraps && index < 0 { index + size as i64 } else { index };
+    let given = index as i64;
+    let index = if wraps && given < 0 { given + size as i64 } else { given };
     let is_inside = (index as u64) < size as u64;
     if !is_inside {
-        raise("an index is out of range");
+        raise_out_of_range("an index is out of range", given, size);
     }
     select(is_inside, index as usize, size)
 }

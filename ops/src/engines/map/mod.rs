@@ -105,7 +105,17 @@ pub(crate) fn map_into(formula: Formula, operands: &[Named<'_>], out: &Tensor) -
         run(formula, &sources(operands, formula.compute()), &[&result])?;
         return crate::copy::copy_into(out, &result);
     }
+    if !tensors(operands).any(|(_, tensor)| tensor.shares_storage(out)) {
+        note_overwrite(out);
+    }
     run(formula, &sources(operands, formula.compute()), &[out])
+}
+
+/// Every element of `out` is about to be set. If that is its whole storage, no earlier fault has a part in it.
+pub(crate) fn note_overwrite(out: &Tensor) {
+    if out.len() * out.dtype().size() == out.storage_bytes() {
+        out.forget_faults();
+    }
 }
 
 /// An in-place operator's first argument must have a place in memory for each element.

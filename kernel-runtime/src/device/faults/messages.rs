@@ -1,0 +1,64 @@
+//! What a running kernel writes down about a fault, and the error that it stands for.
+
+use crate::{Error, ErrorKind};
+use parking_lot::Mutex;
+
+/// The words in which one launch reports. All are zero if it has no fault.
+pub(crate) type Record = [u32; 4];
+
+/// The place of each word in a [`Record`].
+pub(crate) mod word {
+    /// The number of the message, from 1 up.
+    pub const CODE: usize = 0;
+    pub const INDEX_LOW: usize = 1;
+    pub const INDEX_HIGH: usize = 2;
+    /// The size that the index is outside of, beside [`CLAIMED`].
+    pub const SIZE: usize = 3;
+    /// Only the thread that sets this bit writes an index, so that the words belong together.
+    pub const CLAIMED: u32 = 1 << 31;
+}
+
+/// The name of the launch-time value that tells a kernel at which word its record starts.
+pub(crate) const RECORD_PARAMETER: &str = "fault_record";
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Message {
+    /// The operator or kernel to name, if the launch is not part of an operator's call.
+    pub source: &'static str,
+    pub text: String,
+    /// The record also holds an index and a size.
+    pub has_index: bool,
+}
+
+/// Code `n` is entry `n - 1`.
+#[derive(Default)]
+pub(super) struct Messages(Mutex<Vec<Message>>);
+
+impl Messages {
+    pub fn code(&self, message: Message) -> u32 {
+        let mut messages = self.0.lock();
+        let index = messages.iter().position(|known| *known == message).unwrap_or_else(|| {
+            messages.push(message);
+            messages.len() - 1
+        });
+        index as u32 + 1
+    }
+
+    pub fn all(&self) -> Vec<String> {
+        self.0.lock().iter().map(|Message { source, text, .. }| format!("{source}: {text}")).collect()
+    }
+
+    /// The fault in the record of a launch that `operator` made, if there is one.
+    pub fn explain(&self, record: Record, operator: Option<&str>) -> Option<Error> {
+        let code = record[word::CODE];
+        let position = code.checked_sub(1)? as usize;
+        let Some(Message { source, mut text, has_index }) = self.0.lock().get(position).cloned() else {
+            return Some(Error::new(ErrorKind::Fault, format!("a kernel reported unknown fault {code}")));
+        };
+        if has_index {
+            let index = i64::from(record[word::INDEX_HIGH]) << 32 | i64::from(record[word::INDEX_LOW]);
+            text = format!("{text}: {index} for a size of {}", record[word::SIZE] & !word::CLAIMED);
+        }
+        Some(Error::new(ErrorKind::Fault, text).caused_by(operator.unwrap_or(source)))
+    }
+}

@@ -1,0 +1,57 @@
+//! The ways to wait for queued work, and to give a wait up.
+
+use super::{Device, Engine};
+use crate::Result;
+use std::time::Duration;
+
+/// A place in the order of a device's work, from [`Device::marker`].
+#[derive(Clone, Debug)]
+pub struct Marker {
+    device: Device,
+    /// There is none if nothing was ever submitted, as on the interpreter.
+    submission: Option<wgpu::SubmissionIndex>,
+}
+
+impl Device {
+    /// Waits until all queued work is done. Returns a fault that this thread caused, or that no thread has heard of.
+    pub fn synchronize(&self) -> Result<()> {
+        self.settle()?;
+        self.0.faults.report_to_waiter()
+    }
+
+    /// Submits what is queued, and marks its end. This does not wait.
+    pub fn marker(&self) -> Result<Marker> {
+        self.check_process()?;
+        let submission = match &self.0.engine {
+            Engine::Gpu(gpu) => gpu.last_submission()?,
+            Engine::Cpu(_) => None,
+        };
+        Ok(Marker { device: self.clone(), submission })
+    }
+
+    /// Has a thread that waits for the GPU call `is_interrupted` 20 times a second, with no lock held.
+    ///
+    /// If that gives true, a read, an upload or a wait ends with [`ErrorKind::Interrupted`](crate::ErrorKind), and a
+    /// launch stops waiting for room in the queue. Queued work goes on. A device keeps the first function it is given.
+    pub fn interrupt_waits_when(&self, is_interrupted: fn() -> bool) {
+        if let Engine::Gpu(gpu) = &self.0.engine {
+            _ = gpu.context().is_interrupted.set(is_interrupted);
+        }
+    }
+}
+
+impl Marker {
+    /// Whether the work before the marker is done.
+    pub fn is_reached(&self) -> Result<bool> {
+        self.device.check_process()?;
+        let (Engine::Gpu(gpu), Some(_)) = (&self.device.0.engine, &self.submission) else { return Ok(true) };
+        gpu.context().wait_at_most(self.submission.clone(), Some(Duration::ZERO))
+    }
+
+    /// Waits for the work before the marker. Its faults are left for a read or [`Device::synchronize`].
+    pub fn wait(&self) -> Result<()> {
+        self.device.check_process()?;
+        let (Engine::Gpu(gpu), Some(_)) = (&self.device.0.engine, &self.submission) else { return Ok(()) };
+        gpu.context().wait(self.submission.clone())
+    }
+}

@@ -1,0 +1,2 @@
+def protect() -> None:
+    pass
