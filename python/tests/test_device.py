@@ -57,7 +57,8 @@ def test_memory_is_counted_and_given_back():
     assert module.memory_allocated() == module.memory_reserved() == before + size
     del x
     assert (module.memory_allocated(), module.memory_reserved()) == (before, before + size)
-    module.empty_cache()
+    assert torch.accelerator.memory_reserved() - torch.accelerator.memory_allocated() == size
+    torch.accelerator.empty_cache()
     assert module.memory_reserved() == before
     assert module.max_memory_allocated() == module.max_memory_reserved() == before + size
 
@@ -98,6 +99,7 @@ def test_safetensors_are_saved_and_loaded(tmp_path):
     safetensors.torch.save_model(model, path)
     safetensors.torch.load_model(other, path)
     assert_close(other.cpu().state_dict(), model.cpu().state_dict())
+    assert_close(safetensors.torch.load_file(path, DEVICE)["1.weight"], torch.ones(4, device=DEVICE))
 
 
 def test_a_loader_may_ask_for_pinned_memory():

@@ -104,7 +104,7 @@ fn reporting(x: &mut View<i32>, #[comptime] width: usize) {
 }
 
 #[test]
-fn a_fault_that_a_kernel_reports_is_returned_once() -> Result<()> {
+fn a_fault_that_a_kernel_reports_spoils_its_output() -> Result<()> {
     let device = Device::new()?;
     let cases = [
         (0, ["a \"zero\" {here}".into(), "reporting".into()]),
@@ -119,6 +119,8 @@ fn a_fault_that_a_kernel_reports_is_returned_once() -> Result<()> {
             3 => outcome?,
             _ => assert_says(&assert_fails(outcome, ErrorKind::Fault, &cause), &place),
         }
+        assert!(value != 0 || x.to_vec::<i32>().is_err());
+        x.forget_faults();
         // A thread goes on after `raise`, but not after a panic.
         assert!(value == 2 || x.to_vec::<i32>()? == [if value == 1 { 1 } else { 9 }], "{value}");
     }

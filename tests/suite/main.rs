@@ -25,6 +25,8 @@ mod random_kernels;
 mod refusals;
 #[cfg(feature = "ops")]
 mod scratch;
+#[cfg(feature = "ops")]
+mod spoiled;
 mod support;
 mod threads;
 mod tiles;

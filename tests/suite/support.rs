@@ -3,7 +3,7 @@
 use std::{fs, path::Path, sync::LazyLock};
 use tilewright::{Backend, Element, Error, ErrorKind, Result, prelude::*};
 
-/// One device for all tests but those that expect a fault, which another test's read could take.
+/// One device for all tests but those that expect a fault, which another test's `synchronize` would return too.
 pub fn device() -> &'static Device {
     static DEVICE: LazyLock<Device> = LazyLock::new(|| Device::new().unwrap());
     &DEVICE

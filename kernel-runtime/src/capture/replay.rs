@@ -126,7 +126,9 @@ impl Plan {
 
     /// The inputs must [fit](Self::fits).
     pub fn run(&self, device: &Device, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
-        self.overwritten.iter().for_each(|&at| inputs[at].forget_faults());
+        // A storage that is longer than its placeholder keeps the rest of its contents.
+        let whole = self.overwritten.iter().filter(|&&at| inputs[at].storage_bytes() == self.inputs[at].1);
+        whole.for_each(|&at| inputs[at].forget_faults());
         self.walk(device, inputs, |step, temporaries| {
             let _scope = step.operator.map(OperatorScope::enter);
             let bind = |(slot, &start): (&Option<usize>, &u64)| {

@@ -20,7 +20,7 @@ mod waits;
 
 pub use adapter::AdapterInfo;
 pub use faults::OperatorScope;
-pub(crate) use faults::{Message, RECORD_PARAMETER, word};
+pub(crate) use faults::{FIRST_RECORD, Message, RECORD_PARAMETER, word};
 pub use memory::Memory;
 pub(crate) use program::{Binding, Program};
 pub use settings::Backend;

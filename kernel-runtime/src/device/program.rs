@@ -1,6 +1,6 @@
 //! Compiles kernels for a device, and launches them.
 
-use super::faults::{RECORD_PARAMETER, Record};
+use super::faults::{FIRST_RECORD, RECORD_PARAMETER, Record};
 use super::storage::Buffer;
 use super::{Device, Engine, Storage, dump, gpu};
 use crate::{Error, ErrorKind, Result, Target, profile};
@@ -134,7 +134,7 @@ impl Device {
                     None => gpu.launch(pipeline, buffers, words, grid),
                     Some((record, parameter)) => {
                         let mut words = SmallVec::<[u32; 64]>::from_slice(words);
-                        words[parameter] = (record * Record::default().len()) as u32;
+                        words[parameter] = FIRST_RECORD + (record * Record::default().len()) as u32;
                         gpu.launch(pipeline, buffers, &words, grid)
                     }
                 })?;

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     DType, OperatorScope,
-    device::{Message, RECORD_PARAMETER, word},
+    device::{FIRST_RECORD, Message, RECORD_PARAMETER, word},
     expansion::control::when,
 };
 use tilewright_ir::{Access, Atomic, Binary, Format, Space};
@@ -42,9 +42,10 @@ fn update(op: Atomic, word: usize, value: Val<u32>) -> Val<u32> {
     let memory = with_trace(|trace| {
         *trace.faults.get_or_insert_with(|| trace.builder.memory("faults", Format::U32, Space::Storage))
     });
-    // The device puts the record's place here at each launch. An export has one record, and keeps the 0.
-    let record = Val::<u32>::new(DType::U32, build(|builder| builder.hidden_constant(RECORD_PARAMETER, 0)));
-    let access = Access { memory, index: (record + Val::<u32>::from(word as u32)).id(), lanes: 1, guard: None };
+    // The device puts the record's place here at each launch. An export has one record, and leaves it as it is.
+    let record = Val::<u32>::new(DType::U32, build(|builder| builder.hidden_constant(RECORD_PARAMETER, FIRST_RECORD)));
+    let index = record.binary(Binary::Sub, Val::<u32>::from(FIRST_RECORD - word as u32));
+    let access = Access { memory, index: index.id(), lanes: 1, guard: None };
     let value = value.id();
     Val::new(DType::U32, build(|builder| builder.atomic(op, access, value)))
 }

@@ -1,5 +1,7 @@
-"""The memory functions of `torch.accelerator`, which PyTorch takes from an allocator in C++ that this device lacks."""
+"""What PyTorch expects of an accelerator, beside its guard."""
 
+import sys
+import timeit
 from typing import Any, NoReturn
 
 import torch
@@ -20,7 +22,24 @@ def _free_and_total(device: int) -> NoReturn:
     raise NotImplementedError("the tilewright device cannot tell how much memory the GPU has")
 
 
+def _timer() -> float:
+    torch.accelerator.synchronize()
+    return timeit.default_timer()
+
+
+def _make_timers_wait() -> None:
+    """`torch.utils.benchmark` picks its clock as it is imported, and one that waits only if there is an accelerator."""
+    module: Any = sys.modules.get("torch.utils.benchmark.utils.timer")
+    if module and module.timer is timeit.default_timer:
+        init = module.Timer.__init__
+        init.__defaults__ = tuple(_timer if default is module.timer else default for default in init.__defaults__)
+        for holder in (module, sys.modules["torch.utils.benchmark"]):
+            vars(holder).update(timer=_timer)
+
+
 def register() -> None:
+    _make_timers_wait()
+    # PyTorch takes these from an allocator in C++, which the device lacks.
     vars(torch._C).update(
         _accelerator_isAllocatorInitialized=lambda: True,
         _accelerator_emptyCache=_module.empty_cache,

@@ -51,11 +51,11 @@ def _pin_memory(input: Tensor, device: torch.device | None = None) -> Tensor:
 def register() -> None:
     if (taken := torch._C._get_privateuse1_backend_name()) != "privateuseone":
         raise ImportError(f"PyTorch has room for one outside device, and `{taken}` has taken it")
-    guard = _new_guard()
-    _bystanders.protect()
-    _setup_privateuseone_for_python_backend(NAME, _module, device_guard=guard)
+    former = torch._C._get_accelerator()
+    _setup_privateuseone_for_python_backend(NAME, _module, device_guard=_new_guard())
     untraced(_Engine.run_backward)
     torch.autograd.Variable._execution_engine = _Engine()
     _accelerator.register()
     _storage.register()
+    _bystanders.protect(former)
     _library.impl("_pin_memory", _pin_memory, "CPU")

@@ -44,7 +44,7 @@ def _missing(op: Operator, *args: Any, **kwargs: Any) -> Any:
 
 class _Running(threading.local):
     def __init__(self) -> None:
-        self.operators: set[Operator] = set()
+        self.operators: set[int] = set()
 
 
 _running = _Running()
@@ -52,13 +52,15 @@ _running = _Running()
 
 def _unless_circular(op: Operator, function: Function, /, *args: Any, **kwargs: Any) -> Any:
     """PyTorch's decomposition of an operator that has no parts is a call of that operator."""
-    if op in _running.operators:
+    # An operator hashes in Python, where Ctrl-C could keep it from being removed.
+    key = id(op)
+    if key in _running.operators:
         _missing(op)
-    _running.operators.add(op)
     try:
+        _running.operators.add(key)
         return function(*args, **kwargs)
     finally:
-        _running.operators.remove(op)
+        _running.operators.discard(key)
 
 
 def _parameters(op: Operator) -> list[tuple[str, str]]:

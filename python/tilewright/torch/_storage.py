@@ -50,6 +50,19 @@ def _byteswap(storage: UntypedStorage, element_size: int) -> None:
     storage.copy_(on_host)
 
 
+def _to(storage: UntypedStorage, *, device: Any, non_blocking: bool = False) -> Any:
+    """A copy that does not block would ask for pinned memory."""
+    return torch._utils._to(storage, torch.device(device))
+
+
+def _write_file(storage: UntypedStorage, file: Any, is_real: bool, with_size: bool, element_size: int) -> None:
+    storage.cpu()._write_file(file, is_real, with_size, element_size)
+
+
+def _set_from_file(storage: UntypedStorage, file: Any, offset: int | None, is_real: bool, element_size: int) -> Any:
+    return storage.copy_(UntypedStorage(storage.nbytes())._set_from_file(file, offset, is_real, element_size))
+
+
 def _refuse_to_share(storage: UntypedStorage, *args: Any, **kwargs: Any) -> NoReturn:
     raise Error(f"another process cannot share memory on {NAME}: send it a copy on the CPU")
 
@@ -69,6 +82,9 @@ def register() -> None:
     _override("new", lambda storage: UntypedStorage(device=storage.device))
     _override("resizable", lambda storage: True)
     _override("resize_", resize_)
+    _override("to", _to)
+    _override("_write_file", _write_file)
+    _override("_set_from_file", _set_from_file)
     _override("_byteswap", _byteswap)
     _override("_share_fd_cpu_", _refuse_to_share)
     _override("_share_filename_cpu_", _refuse_to_share)

@@ -20,6 +20,8 @@ pub(crate) mod word {
 
 /// The name of the launch-time value that tells a kernel at which word its record starts.
 pub(crate) const RECORD_PARAMETER: &str = "fault_record";
+/// What that value is for word 0. Equal constants share a parameter, so this is one that nothing else has.
+pub(crate) const FIRST_RECORD: u32 = 0xFA01_7000;
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Message {

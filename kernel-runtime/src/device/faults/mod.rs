@@ -5,7 +5,7 @@ mod messages;
 mod operator;
 
 pub(super) use ledger::RECORDS;
-pub(crate) use messages::{Message, RECORD_PARAMETER, Record, word};
+pub(crate) use messages::{FIRST_RECORD, Message, RECORD_PARAMETER, Record, word};
 pub use operator::OperatorScope;
 
 use super::gpu::Gpu;
