@@ -33,16 +33,11 @@ fn open(py: Python<'_>) -> PyResult<&'static Device> {
     })
 }
 
-/// Whether the program has begun to use the device.
-pub(crate) fn is_wanted() -> bool {
-    OPENER.load(Relaxed) != 0
-}
-
 /// Whether this process is a fork of one that had begun to use the device.
 #[pyfunction]
 #[pyo3(name = "_is_in_bad_fork")]
 pub(crate) fn is_in_bad_fork() -> bool {
-    is_wanted() && OPENER.load(Relaxed) != std::process::id()
+    ![0, std::process::id()].contains(&OPENER.load(Relaxed))
 }
 
 /// Returns when all queued work is done, and raises any fault of that work.

@@ -25,9 +25,9 @@ def backward(device="cpu"):
     (x * 3).sum().backward()
     assert x.grad.tolist() == [3, 3]
 
+checkpoint.save({"a": torch.ones(3)}, checkpoint_id="checkpoint")
 backward()
 in_fork(backward)
-checkpoint.save({"a": torch.ones(3)}, checkpoint_id="checkpoint")
 assert torch.nn.DataParallel(torch.nn.Linear(3, 2))(torch.ones(4, 3)).is_cpu
 torch.accelerator.empty_cache(), torch.accelerator.synchronize(), torch.accelerator.reset_peak_memory_stats()
 assert Timer()._timer is not timeit.default_timer
@@ -44,6 +44,9 @@ assert trainer.train().global_step == 1 and trainer.model.device.type == "cpu"
 
 dist.init_process_group(store=dist.HashStore(), rank=0, world_size=1)
 dist.all_reduce(torch.ones(2)), dist.barrier(), dist.destroy_process_group()
+
+with torch._subclasses.FakeTensorMode():
+    torch.ones(2, device="tilewright", requires_grad=True).sum().backward()
 
 # None of that has opened the device, so a child may.
 in_fork(lambda: torch.ones(2, device="tilewright").tolist())

@@ -4,11 +4,12 @@
 //! Ctrl-C or a pending exception aborts the process. So we give that object a table of virtual functions of our own.
 
 use super::events::Event;
-use crate::device::{is_wanted, synchronize};
+use crate::device::synchronize;
 use crate::error::{Error, postpone};
 use pyo3::{ffi, prelude::*};
 use std::ffi::c_int;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// `c10::DeviceType::PrivateUse1`.
 const OUR_TYPE: i8 = 20;
@@ -32,6 +33,10 @@ struct Stream {
 }
 
 const DEVICE: Device = Device { kind: OUR_TYPE, index: 0 };
+const STREAM: Stream = Stream { device: DEVICE, id: 0 };
+
+/// Whether PyTorch has asked for the current stream, as autograd does for each tensor of the device that it follows.
+static HAS_GIVEN_STREAM: AtomicBool = AtomicBool::new(false);
 
 /// The C++ object.
 #[derive(Clone, Copy)]
@@ -73,8 +78,14 @@ extern "C" fn device_type() -> i8 {
 }
 
 /// If there is any device at the first backward pass, autograd starts threads, and then refuses to run in a forked child.
+/// So there is none until autograd has met this one.
 extern "C" fn device_count() -> i8 {
-    is_wanted().into()
+    HAS_GIVEN_STREAM.load(Relaxed).into()
+}
+
+fn current_stream() -> Stream {
+    HAS_GIVEN_STREAM.store(true, Relaxed);
+    STREAM
 }
 
 extern "C-unwind" fn wait_for_all(guard: Guard) {
@@ -114,8 +125,9 @@ fn replacement(name: &str) -> Option<*const ()> {
         "type" => device_type as *const (),
         "deviceCount" => device_count as *const (),
         "getDevice" | "exchangeDevice" => returning!(Device, DEVICE),
-        "getStream" | "getDefaultStream" | "getStreamFromGlobalPool" | "getNewStream" | "exchangeStream" => {
-            returning!(Stream, Stream { device: DEVICE, id: 0 })
+        "getStream" => returning!(Stream, current_stream()),
+        "getDefaultStream" | "getStreamFromGlobalPool" | "getNewStream" | "exchangeStream" => {
+            returning!(Stream, STREAM)
         }
         "synchronizeDevice" | "synchronizeStream" => wait_for_all as *const (),
         "queryStream" => query_stream as *const (),

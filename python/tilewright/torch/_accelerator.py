@@ -8,6 +8,7 @@ import torch
 
 from .. import _tilewright
 from . import _module
+from ._table import NAME
 
 
 def _statistics(device: int) -> dict[str, Any]:
@@ -39,6 +40,8 @@ def _make_timers_wait() -> None:
 
 def register() -> None:
     _make_timers_wait()
+    # Code on the CPU asks for this too, and the guard would take that for autograd's use of the device.
+    vars(torch._C).update(_accelerator_getStream=lambda device: torch.Stream(NAME))
     # PyTorch takes these from an allocator in C++, which the device lacks.
     vars(torch._C).update(
         _accelerator_isAllocatorInitialized=lambda: True,
