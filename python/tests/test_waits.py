@@ -31,9 +31,10 @@ def matrix():
 def queue_work(matrix, seconds):
     """Gives the last product, and an event that follows it."""
     x, each = matrix
-    for _ in range(1 + int(seconds / each)):
-        y = x @ x
-    return y, torch.Stream().record_event()
+    torch.tilewright.synchronize()
+    # One launch, since a software adapter takes no more work while it is busy.
+    many = x.expand(2 + int(seconds / each), *x.shape)
+    return (many @ many)[-1], torch.Stream().record_event()
 
 
 def after_event(**options):
@@ -46,6 +47,7 @@ WAITS = {
     "module": torch.tilewright.synchronize,
     "found module": lambda: torch.get_device_module().synchronize(),
     "accelerator": torch.accelerator.synchronize,
+    "accelerator by index": lambda: torch.accelerator.synchronize(0),
     "current stream": lambda: torch.accelerator.current_stream().synchronize(),
     "new stream": lambda: torch.Stream(DEVICE).synchronize(),
     "module's stream": lambda: torch.tilewright.current_stream().synchronize(),
@@ -69,8 +71,7 @@ def test_timed_events_measure_the_work_between_them(matrix):
     before = time.perf_counter()
     start.record()
     inner = time.perf_counter()
-    _, last = queue_work(matrix, 0.05)
-    last.synchronize()
+    queue_work(matrix, 0.05)[1].synchronize()
     inner = time.perf_counter() - inner
     end.record()
     assert inner <= start.elapsed_time(end) / 1e3 <= time.perf_counter() - before
@@ -104,10 +105,11 @@ def test_ctrl_c_ends_a_long_wait_and_loses_nothing(matrix):
         with ctrl_c_after(0.01):
             wait()
         assert not end.query()
-    with ctrl_c_after(0.2):
+    with ctrl_c_after(0.1):
         # The queue fills, and a launch waits for room.
         for _ in range(10**6):
             y[0].neg()
+    assert not end.query()
     with pytest.raises(tilewright.Error, match="out of range"):
         spoiled.cpu()
     assert y.cpu().eq(len(y)).all()

@@ -115,7 +115,7 @@ impl Device {
             return Err(Error::invalid("target", flaw));
         }
         let name = if checks { "emulating CPU interpreter with checks" } else { "emulating CPU interpreter" };
-        Ok(Self::with_engine(name.into(), target.clone(), Engine::Cpu(Cpu::new(checks))))
+        Ok(Self::with_engine(name.into(), target.clone(), Engine::Cpu(Cpu { checking: checks })))
     }
 
     /// As [`open`](Self::open), with bindings so small that tests can have operators split small tensors.

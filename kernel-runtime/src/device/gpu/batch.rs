@@ -66,7 +66,11 @@ impl Batch {
     }
 
     pub fn is_full(&self, most_commands: usize) -> bool {
-        self.commands.len() >= most_commands || self.data.len() >= DATA_BUDGET
+        self.commands.len() >= most_commands || !self.has_room_for_data()
+    }
+
+    pub fn has_room_for_data(&self) -> bool {
+        self.data.len() < DATA_BUDGET
     }
 
     pub fn push(&mut self, command: Command) {

@@ -4,6 +4,7 @@ use crate::device::fork::Process;
 use crate::device::memory::out_of_memory;
 use crate::{Error, ErrorKind, Result};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use wgpu::{ErrorFilter, SubmissionIndex};
@@ -24,6 +25,8 @@ pub(in crate::device) struct Context {
     pub is_software: bool,
     pub process: Process,
     pub is_interrupted: OnceLock<fn() -> bool>,
+    /// The last wait was given up, so the next asks at once: the rest of an operator may have many.
+    was_interrupted: AtomicBool,
     owner: Owner,
     /// The first failure. It is final: queued work may have been dropped, so no later result can be trusted.
     failure: Arc<OnceLock<String>>,
@@ -33,7 +36,8 @@ impl Context {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue, owner: Owner) -> Self {
         let is_software = device.adapter_info().device_type == wgpu::DeviceType::Cpu;
         let (process, is_interrupted, failure) = (Process::current(), OnceLock::new(), Arc::default());
-        let context = Self { device, queue, is_software, process, is_interrupted, owner, failure };
+        let context =
+            Self { device, queue, is_software, process, is_interrupted, was_interrupted: false.into(), owner, failure };
         if owner == Owner::Runtime {
             context.install_handlers();
         }
@@ -103,11 +107,16 @@ impl Context {
 
     /// Waits for one submission and those before it, or for all. The caller must hold no lock, as the program may be called.
     pub fn wait(&self, submission: Option<SubmissionIndex>) -> Result<()> {
-        let is_interrupted = self.is_interrupted.get();
-        while !self.wait_at_most(submission.clone(), is_interrupted.map(|_| PATIENCE))? {
-            if is_interrupted.is_some_and(|is_interrupted| is_interrupted()) {
+        let Some(is_interrupted) = self.is_interrupted.get() else {
+            return self.wait_at_most(submission, None).map(drop);
+        };
+        let mut patience = if self.was_interrupted.swap(false, Relaxed) { Duration::ZERO } else { PATIENCE };
+        while !self.wait_at_most(submission.clone(), Some(patience))? {
+            if is_interrupted() {
+                self.was_interrupted.store(true, Relaxed);
                 return Err(Error::new(ErrorKind::Interrupted, "the wait for the device was interrupted"));
             }
+            patience = PATIENCE;
         }
         Ok(())
     }

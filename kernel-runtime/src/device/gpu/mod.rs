@@ -90,6 +90,9 @@ impl Gpu {
     /// Submits what is queued.
     pub fn last_submission(&self) -> Result<Option<SubmissionIndex>> {
         self.context.check()?;
+        if !self.queue.lock().is_empty() {
+            self.wait_for_turn()?;
+        }
         self.queue.lock().last_submission()
     }
 
@@ -132,6 +135,10 @@ impl Gpu {
     pub fn write(&self, buffer: &wgpu::Buffer, data: &[u8]) -> Result<()> {
         // A lock for each piece lets other threads launch during a long upload.
         for (offset, piece) in (0..).step_by(queue::UPLOAD_PIECE).zip(data.chunks(queue::UPLOAD_PIECE)) {
+            if piece.len() > MAX_PARAMETER_BYTES {
+                // It is submitted at once, after what is queued.
+                self.last_submission().and_then(|_| self.wait_for_turn())?;
+            }
             self.enqueue(|queue| queue.write(buffer, offset, piece))?;
             self.wait_for_room()?;
         }
@@ -155,12 +162,23 @@ impl Gpu {
         if !self.is_ahead.load(Relaxed) {
             return Ok(());
         }
-        let overdue = self.queue.lock().take_overdue();
+        self.wait_for_turn()?;
+        let mut queue = self.queue.lock();
+        queue.flush_if_full()?;
+        let overdue = queue.take_overdue();
+        drop(queue);
         if overdue.is_some() { self.context.wait(overdue) } else { Ok(()) }
+    }
+
+    /// Waits until the driver would take a submission at once.
+    fn wait_for_turn(&self) -> Result<()> {
+        let in_the_way = self.queue.lock().in_the_way();
+        if in_the_way.is_some() { self.context.wait(in_the_way) } else { Ok(()) }
     }
 
     /// Waits for all queued work.
     pub fn wait_for_all(&self) -> Result<()> {
+        self.wait_for_turn()?;
         let last = self.queue.lock().flush_for_wait()?;
         self.context.wait(last)
     }

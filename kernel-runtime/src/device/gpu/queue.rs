@@ -64,13 +64,13 @@ impl Queue {
         self.context.check()?;
         let group = self.bind_groups.get(&self.context, pipeline, bindings, &self.records)?;
         self.batch.launch(pipeline, group, parameters, workgroups);
-        self.flush_if_full()
+        self.flush_if_due()
     }
 
     pub fn push(&mut self, command: Command) -> Result<()> {
         self.context.check()?;
         self.batch.push(command);
-        self.flush_if_full()
+        self.flush_if_due()
     }
 
     /// Uploads at most [`UPLOAD_PIECE`] bytes.
@@ -78,13 +78,18 @@ impl Queue {
         self.context.check()?;
         if data.len() <= MAX_PARAMETER_BYTES {
             self.batch.write(buffer, offset, data);
-            return self.flush_if_full();
+            return self.flush_if_due();
         }
         // The device works meanwhile, and the batch's own data cannot be left without staging.
         self.flush()?;
         let (staging, range) = (self.uploads.stage(&self.context, data)?, 0..data.len().next_multiple_of(4));
         self.batch.push(Command::Copy { from: staging.clone(), range, to: buffer.clone(), offset });
         self.submit(Some(staging))
+    }
+
+    /// Whether all commands have been submitted.
+    pub fn is_empty(&self) -> bool {
+        self.batch.is_empty()
     }
 
     pub fn time_next_pass(&mut self, timer: Option<Timer>) {
@@ -119,7 +124,18 @@ impl Queue {
         self.flush().map(|()| self.last.clone())
     }
 
-    fn flush_if_full(&mut self) -> Result<()> {
+    /// The submission that the next one would wait for inside the driver, where nothing can interrupt it.
+    ///
+    /// Lavapipe takes one at a time. So on a software adapter a full batch is left to a caller that has waited for this.
+    pub fn in_the_way(&self) -> Option<SubmissionIndex> {
+        self.last.clone().filter(|_| self.context.is_software)
+    }
+
+    fn flush_if_due(&mut self) -> Result<()> {
+        if self.context.is_software && self.batch.has_room_for_data() { Ok(()) } else { self.flush_if_full() }
+    }
+
+    pub fn flush_if_full(&mut self) -> Result<()> {
         if !self.batch.is_full(self.batch_length) {
             return Ok(());
         }
@@ -145,7 +161,7 @@ impl Queue {
 
     /// Whether the host should wait before it queues more.
     pub fn is_ahead(&self) -> bool {
-        self.in_flight.len() >= MAX_IN_FLIGHT || self.staged > MAX_STAGED
+        self.in_flight.len() >= MAX_IN_FLIGHT || self.staged > MAX_STAGED || self.batch.is_full(self.batch_length)
     }
 
     /// The submission to wait for if the host [is ahead](Self::is_ahead), which from here on counts as done.

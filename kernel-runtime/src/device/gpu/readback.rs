@@ -102,6 +102,7 @@ impl Gpu {
     }
 
     fn start(&self, source: Option<&Buffer>, piece: Piece, staging: Buffer, with_records: bool) -> Result<Transfer> {
+        self.wait_for_turn()?;
         let mut queue = self.queue.lock();
         if with_records {
             queue.fetch_records(&staging);
