@@ -26,6 +26,8 @@ mod random_kernels;
 mod refusals;
 #[cfg(feature = "ops")]
 mod scratch;
+#[cfg(feature = "ops")]
+mod spoiled;
 mod support;
 mod threads;
 mod tile_accuracy;
