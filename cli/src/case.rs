@@ -1,6 +1,7 @@
 //! What every file format is read into.
 
 use crate::limits;
+use std::collections::BTreeSet;
 use std::ops::Deref;
 use tilewright::ops::{Value, graph::Graph};
 use tilewright::{DType, Literal, Tensor, TensorSpec};
@@ -19,8 +20,19 @@ pub struct Row {
     pub op: String,
     /// The model, or the benchmark's name.
     pub name: String,
+    /// The name is a list of models, joined by [`BETWEEN_MODELS`].
+    pub lists_models: bool,
     /// The case, or why the row cannot be read.
     pub case: Result<Case, String>,
+}
+
+pub const BETWEEN_MODELS: &str = ", ";
+
+impl Row {
+    /// The models that make this call.
+    pub fn models(&self) -> BTreeSet<&str> {
+        if self.lists_models { self.name.split(BETWEEN_MODELS).collect() } else { [&*self.name].into() }
+    }
 }
 
 /// A call whose tensors have no values yet.
@@ -186,6 +198,16 @@ pub fn tensors_of(value: &Value) -> Vec<&Tensor> {
         _ => Vec::new(),
     }
 }
+
+/// An operator's name with its namespace, from any of PyTorch's spellings: BackendBench's results have `add.Tensor`.
+pub fn full_name(op: &str) -> String {
+    let op = op.trim();
+    let op = op.strip_prefix("torch.ops.").unwrap_or(op).replacen("::", ".", 1);
+    let has_namespace = op.split('.').nth(2).is_some() || NAMESPACES.iter().any(|namespace| op.starts_with(namespace));
+    if op.is_empty() || has_namespace { op } else { format!("aten.{op}") }
+}
+
+pub const NAMESPACES: [&str; 2] = ["aten.", "onnx."];
 
 /// The `add_` of `aten.add_.Tensor`.
 pub fn stem(op: &str) -> &str {

@@ -1,6 +1,6 @@
 //! `tilewright emit`.
 
-use crate::case::{Argument, Case, Workload};
+use crate::case::{Argument, Case, Workload, full_name};
 use crate::report::plain;
 use crate::{Failure, Status, read};
 use regex::Regex;
@@ -43,7 +43,7 @@ pub fn emit(options: &Options) -> Result<Status, Failure> {
         export(name, case)?
     } else {
         let [operator, arguments] = [&options.operator, &options.arguments].map(|text| text.as_deref().unwrap_or(""));
-        export(operator, &read::call::parse(arguments).map_err(Failure::Arguments)?)?
+        export(&full_name(operator), &read::call::parse(arguments).map_err(Failure::Arguments)?)?
     };
     export.write(&options.output)?;
     for (name, _) in export.files() {

@@ -32,13 +32,16 @@ enum Command {
 }
 
 const AFTER_HELP: &str = "TILEWRIGHT_DEVICE=auto|gpu|cpu|check picks the device.
-Exit status: 0 if every case ran, 1 if one failed, 2 for a bad command, file or row.";
+Exit status: 0 if every case ran, 1 if one failed, 2 for a bad command, file or row,
+141 if the output was closed before the last case ran.";
 
 #[derive(Clone, Copy)]
 enum Status {
     AllRan = 0,
     SomeFailed = 1,
     BadInput = 2,
+    /// What a shell shows for a program that SIGPIPE ended.
+    Abandoned = 141,
 }
 
 /// What ends the program early.
@@ -65,10 +68,10 @@ fn main() -> ExitCode {
     };
     let status = match result {
         Ok(status) => status,
-        // The reader, such as `head`, has all that it wants.
+        // The reader, such as `head`, has all that it wants of a listing. A run sees to its own status.
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => Status::AllRan,
         Err(failure) => {
-            eprintln!("error: {}", report::plain(&failure.to_string()));
+            report::note(&format!("error: {}", report::plain(&failure.to_string())));
             match failure {
                 Failure::File { .. } | Failure::NothingSelected(_) | Failure::Arguments(_) => Status::BadInput,
                 Failure::Device(_) | Failure::Output(_) => Status::SomeFailed,

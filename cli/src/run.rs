@@ -2,11 +2,12 @@
 
 use crate::case::{Case, Row};
 use crate::measure::{Ceilings, Measurement, measure};
-use crate::report::{Report, Steps, plain};
+use crate::report::{Report, Steps, note, plain};
 use crate::select::{Filter, Selection};
 use crate::{Failure, Status, read};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::collections::{BTreeSet, HashMap};
+use std::io;
 use std::path::PathBuf;
 use tilewright::{Device, tune};
 
@@ -38,27 +39,43 @@ pub fn run(options: &Options) -> Result<Status, Failure> {
     };
     let selection = options.filter.select(&workloads)?;
     let report = Report::new(options.json, &selection);
-    let failed = if options.list { list(&selection, &report)? } else { time(options, &selection, &report)? };
+    let mut tally = Tally::default();
+    let printed = if options.list { list(&selection, &report) } else { time(options, &selection, &report, &mut tally) };
+    match printed {
+        // The reader, such as `head`, has all that it wants.
+        Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {}
+        other => other?,
+    }
     if selection.skipped > 0 {
-        eprintln!("skipped by --max-mb: {}", selection.skipped);
+        note(&format!("skipped by --max-mb: {}", selection.skipped));
     }
-    let mut status = if failed > 0 { Status::SomeFailed } else { Status::AllRan };
-    for (workload, row) in &selection.rows {
-        if let Err(cause) = &row.case {
-            eprintln!("error: {}", plain(&format!("{}: line {}: {cause}", workload.source, row.line)));
-            status = Status::BadInput;
-        }
+    let unreadable = selection.rows.iter().filter_map(|(workload, row)| {
+        Some(plain(&format!("error: {}: line {}: {}", workload.source, row.line, row.case.as_ref().err()?)))
+    });
+    let unreadable = Vec::from_iter(unreadable);
+    if !unreadable.is_empty() {
+        note(&unreadable.join("\n"));
+        return Ok(Status::BadInput);
     }
-    Ok(status)
+    Ok(match tally {
+        Tally { failed: 1.., .. } => Status::SomeFailed,
+        Tally { ran, .. } if !options.list && ran < selection.rows.len() => Status::Abandoned,
+        _ => Status::AllRan,
+    })
 }
 
-/// Like [`time`], gives the number of cases that failed.
-fn list(selection: &Selection, report: &Report) -> Result<usize, Failure> {
-    selection.rows.iter().try_for_each(|(workload, row)| report.listed(workload, row))?;
-    Ok(0)
+/// The cases so far.
+#[derive(Default)]
+struct Tally {
+    ran: usize,
+    failed: usize,
 }
 
-fn time(options: &Options, selection: &Selection, report: &Report) -> Result<usize, Failure> {
+fn list(selection: &Selection, report: &Report) -> Result<(), Failure> {
+    Ok(selection.rows.iter().try_for_each(|(workload, row)| report.listed(workload, row))?)
+}
+
+fn time(options: &Options, selection: &Selection, report: &Report, tally: &mut Tally) -> Result<(), Failure> {
     let device = Device::new()?;
     let tuning = tune::settings(&device).or_else(|| options.tune.then(Default::default));
     if tuning.is_some() {
@@ -70,23 +87,22 @@ fn time(options: &Options, selection: &Selection, report: &Report) -> Result<usi
     let style =
         ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}").expect("the template is valid");
     let progress = ProgressBar::new(selection.rows.len() as u64).with_style(style);
-    let (mut steps, mut ran, mut failed) = (Steps::default(), 0, 0);
+    let mut steps = Steps::default();
     for &(workload, row) in &selection.rows {
         progress.set_message(plain(&format!("{} {}", row.op, row.name)));
         let outcome = row.case.as_ref().map_err(String::clone).and_then(|case| bench.outcome(row, case));
         match &outcome {
             Ok(measurement) => {
                 steps.add(workload, row, measurement.seconds);
-                ran += 1;
+                tally.ran += 1;
             }
-            Err(_) => failed += 1,
+            Err(_) => tally.failed += 1,
         }
         progress.suspend(|| report.measured(workload, row, &outcome))?;
         progress.inc(1);
     }
     progress.finish_and_clear();
-    report.footer(&format!("{steps}\n{ran} ran, {failed} failed"))?;
-    Ok(failed)
+    Ok(report.footer(&format!("{steps}\n{} ran, {} failed", tally.ran, tally.failed))?)
 }
 
 fn mention_other_knobs(selection: &Selection) {
@@ -94,7 +110,7 @@ fn mention_other_knobs(selection: &Selection) {
     let knobs: BTreeSet<&str> = benchmarks.flat_map(|benchmark| &benchmark.other_knobs).map(String::as_str).collect();
     if !knobs.is_empty() {
         let knobs = plain(&Vec::from_iter(knobs).join(", "));
-        eprintln!("note: only WORKGROUP_SIZE is tuned. These belong to another implementation: {knobs}");
+        note(&format!("note: only WORKGROUP_SIZE is tuned. These belong to another implementation: {knobs}"));
     }
 }
 

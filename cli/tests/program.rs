@@ -2,6 +2,8 @@
 
 #[path = "program/speed.rs"]
 mod speed;
+#[path = "program/streams.rs"]
+mod streams;
 
 use serde_json::{Value, json};
 use std::process::Command;
@@ -123,6 +125,13 @@ fn a_table_runs_but_for_its_bad_row() {
         assert!(run.status == 2 && run.stderr.contains(&cause), "{}", run.stderr);
         assert_eq!([0, 1, 3].map(|row| work(&run.rows()[row], "gflops")), [32.0, 4.0, 3.0]);
     }
+}
+
+#[test]
+fn the_results_of_backendbench_run() {
+    let run = Run::new("run --json results.json");
+    assert_eq!((run.status, run.column("op")), (0, json!(["aten.new_ones.default", "aten.mul.Tensor"])));
+    assert_eq!([0, 1].map(|row| work(&run.rows()[row], "gflops")), [10.0, 6.0]);
 }
 
 #[test]

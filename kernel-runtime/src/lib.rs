@@ -10,6 +10,7 @@ pub mod expansion;
 pub mod export;
 pub mod lang;
 mod launch;
+mod notice;
 pub mod prelude;
 pub mod profile;
 mod tensor;

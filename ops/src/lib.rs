@@ -28,6 +28,6 @@ mod shape;
 mod view;
 mod window;
 
-pub use registry::{Layout, MemoryFormat, Operand, Operator, Parameter, SparseCoo, Value, call, find, operators};
+pub use registry::{Layout, MemoryFormat, Operand, Operator, Pair, Parameter, SparseCoo, Value, call, find, operators};
 
 operators_in! { conv, matmul, view, copy, elementwise, index, window, fft, rnn, reduce, norm }

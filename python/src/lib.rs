@@ -2,6 +2,7 @@
 
 mod backend;
 mod call;
+mod determinism;
 mod graph;
 mod tensor;
 mod torch;

@@ -7,6 +7,8 @@ mod collectives;
 #[cfg(feature = "ops")]
 mod concurrency;
 mod debugging;
+#[cfg(feature = "ops")]
+mod determinism;
 mod differential;
 mod export;
 mod faults;

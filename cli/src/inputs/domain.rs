@@ -3,10 +3,15 @@
 use crate::case::{Argument, Case, stem};
 use tilewright::DType;
 
+pub const INTEGERS_BELOW: usize = 10;
+
 pub enum Domain {
     Any,
-    /// Variances, divisors, and what goes under a root or a logarithm.
-    Positive,
+    /// Variances, divisors, and what goes under a root or a logarithm. Integers are `below` a bound: those of a graph
+    /// may be divisors, or indices into any axis of its inputs.
+    Positive {
+        below: usize,
+    },
     /// Indices into an axis of this size.
     Below(usize),
     Computed(Box<ValueAt>),
@@ -19,7 +24,8 @@ impl Domain {
     /// The domain of the positional argument, or of its `item` if it is a list.
     pub fn of(op: &str, case: &Case, position: usize, item: usize) -> Self {
         if case.graph.is_some() {
-            return Self::Positive;
+            let sizes = case.tensors().into_iter().flat_map(|spec| spec.sizes()).copied();
+            return Self::Positive { below: sizes.filter(|&size| size > 1).fold(INTEGERS_BELOW, usize::min) };
         }
         // Where the other arguments give no bound the call is malformed, and the operator will say how.
         restricted(stem(op), case, position, item).unwrap_or(Self::Any)
@@ -35,7 +41,7 @@ fn restricted(op: &str, case: &Case, position: usize, item: usize) -> Option<Dom
         | ("native_batch_norm_backward", 4 | 6)
         | ("native_group_norm_backward", 3)
         | ("nll_loss_forward", 2)
-        | ("nll_loss_backward", 3 | 6) => Domain::Positive,
+        | ("nll_loss_backward", 3 | 6) => Domain::Positive { below: INTEGERS_BELOW },
         ("embedding" | "_embedding_bag", 1) => Domain::Below(size(0, 0)?),
         ("embedding_dense_backward", 1) => Domain::Below(case.arg(2).count()?),
         ("gather" | "index_select" | "index_add" | "scatter" | "scatter_add", 2) => {

@@ -1,6 +1,6 @@
 //! The bytes of one tensor.
 
-use super::domain::{Domain, ValueAt};
+use super::domain::{Domain, INTEGERS_BELOW, ValueAt};
 use crate::case::InputSpec;
 use fastrand::Rng;
 use tilewright::{DType, bf16, f16};
@@ -17,10 +17,10 @@ pub fn storage(spec: &InputSpec, domain: &Domain, seed: u64) -> Vec<u8> {
         // Indices that repeated would stay in the cache, and flatter the time.
         Domain::Below(bound) => repeated(spec, usize::MAX, || random.usize(..(*bound).max(1)) as f64),
         Domain::Any if spec.dtype() == DType::Bool => repeated(spec, PERIOD, || random.bool().into()),
-        Domain::Any if whole => repeated(spec, PERIOD, || random.u8(..10).into()),
+        Domain::Any if whole => repeated(spec, PERIOD, || random.usize(..INTEGERS_BELOW) as f64),
         Domain::Any => repeated(spec, PERIOD, || normal(&mut random) * spec.scale),
-        Domain::Positive if whole => repeated(spec, PERIOD, || random.u8(1..10).into()),
-        Domain::Positive => repeated(spec, PERIOD, || 0.5 + random.f64()),
+        Domain::Positive { below } if whole => repeated(spec, PERIOD, || random.usize(1..*below) as f64),
+        Domain::Positive { .. } => repeated(spec, PERIOD, || 0.5 + random.f64()),
     }
 }
 

@@ -1,7 +1,10 @@
 //! The grammar of a recorded call: `((T([2, 3], f16, stride=(1, 2)), 1), {'dtype': f32})`.
 
+use super::format;
 use super::scanner::{Parsed, Scanner};
 use crate::case::{Argument, Case, InputSpec, dtype_named};
+use regex::Regex;
+use std::sync::LazyLock;
 use tilewright::Literal;
 use tilewright::ops::{Layout, MemoryFormat};
 
@@ -25,6 +28,9 @@ fn keyword(s: &mut Scanner) -> Parsed<(String, Argument)> {
 }
 
 fn argument(s: &mut Scanner) -> Parsed<Argument> {
+    if let Some(number) = complex(s) {
+        return Ok(Argument::Number(number));
+    }
     if s.rest().starts_with(['[', '(']) {
         return sequence(s).map(Argument::List);
     }
@@ -38,7 +44,8 @@ fn argument(s: &mut Scanner) -> Parsed<Argument> {
     }
     match s.word("an argument")? {
         "T" => tensor(s).map(|spec| Argument::Tensor(spec.into())),
-        "torch.device" => sequence(s).map(Argument::List),
+        "torch.Size" => size(s).map(Argument::List),
+        "torch.device" | "device" => device(s),
         word => constant(word).ok_or_else(|| s.unknown(word)),
     }
 }
@@ -50,6 +57,40 @@ fn sequence(s: &mut Scanner) -> Parsed<Vec<Argument>> {
     }
     s.expect("(")?;
     s.list(")", argument)
+}
+
+/// What follows `torch.Size`.
+fn size(s: &mut Scanner) -> Parsed<Vec<Argument>> {
+    s.expect("(")?;
+    let sizes = sequence(s)?;
+    s.expect(")").map(|()| sizes)
+}
+
+/// What follows `device`, as in `('cuda', 0)` or `(type='cuda', index=0)`. Every case runs on the program's own.
+fn device(s: &mut Scanner) -> Parsed<Argument> {
+    s.expect("(")?;
+    let part = |s: &mut Scanner| {
+        if s.eat("type") || s.eat("index") {
+            s.expect("=")?;
+        }
+        argument(s)
+    };
+    s.list(")", part).map(Argument::List)
+}
+
+/// Python's `2j` or `(1-2j)`, if that comes next.
+fn complex(s: &mut Scanner) -> Option<Literal> {
+    static COMPLEX: LazyLock<Regex> = LazyLock::new(|| {
+        let part = r"(?:[0-9.]+(?:e[+-]?[0-9]+)?|inf|nan)";
+        format::pattern(&format!(r"^(?:(-?{part})j|\((-?{part})([+-]{part})j\))"))
+    });
+    // The pattern is slow beside the rest of the grammar, and few arguments are complex.
+    s.rest().bytes().take_while(|byte| !b",)]}".contains(byte)).take(64).find(|&byte| byte == b'j')?;
+    let found = COMPLEX.captures(s.rest())?;
+    let real = found.get(2).map_or(Ok(0.0), |real| real.as_str().parse()).ok()?;
+    let imaginary = found.get(1).or(found.get(3))?.as_str().parse().ok()?;
+    s.take(found[0].len());
+    Some(Literal::Complex(real, imaginary))
 }
 
 fn string<'a>(s: &mut Scanner<'a>) -> Parsed<&'a str> {
@@ -103,6 +144,7 @@ fn tensor(s: &mut Scanner) -> Parsed<InputSpec> {
 }
 
 fn counts(s: &mut Scanner) -> Parsed<Vec<usize>> {
-    let counts: Option<_> = sequence(s)?.iter().map(Argument::count).collect();
+    let items = if s.eat("torch.Size") { size(s)? } else { sequence(s)? };
+    let counts: Option<_> = items.iter().map(Argument::count).collect();
     counts.ok_or_else(|| "a tensor's sizes and strides must be whole numbers from 0 up".into())
 }

@@ -3,6 +3,7 @@
 use super::lines::unquoted;
 use super::record::{Record, Sink};
 use super::scanner::Parsed;
+use crate::case::BETWEEN_MODELS;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -72,6 +73,11 @@ impl Columns {
         })
     }
 
+    /// Notes that the models are a list, whatever their column's header, if `is_list` says so of its position.
+    pub fn with_lists(self, is_list: impl Fn(usize) -> bool) -> Self {
+        Self { lists_models: self.lists_models || self.name.is_some_and(is_list), ..self }
+    }
+
     pub fn used(&self) -> impl Iterator<Item = usize> + use<> {
         [Some(self.op), Some(self.args), self.name, self.count].into_iter().flatten()
     }
@@ -94,12 +100,19 @@ impl Columns {
             args if args.trim().is_empty() => Err("the row has no arguments".into()),
             args => Ok(args),
         };
-        sink(Record { line, op: cell(self.op), name, count, args: fault.map_or(args, Err) })
+        sink(Record {
+            line,
+            op: cell(self.op),
+            name,
+            lists_models: self.lists_models,
+            count,
+            args: fault.map_or(args, Err),
+        })
     }
 }
 
 /// The items of a list as a CSV file holds it: `['a', 'b']` from Python, `['a' 'b']` from NumPy, `[a, b]` from SQL.
 fn joined(list: &str) -> Option<String> {
     let items = list.trim().strip_prefix('[')?.strip_suffix(']')?.split([',', '\'', '"']);
-    Some(items.map(str::trim).filter(|item| !item.is_empty()).collect::<Vec<_>>().join(", "))
+    Some(items.map(str::trim).filter(|item| !item.is_empty()).collect::<Vec<_>>().join(BETWEEN_MODELS))
 }

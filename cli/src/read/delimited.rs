@@ -4,7 +4,7 @@ use super::columns::{Columns, Role};
 use super::record::{self, Record, Sink};
 use super::scanner::Parsed;
 use super::{lines, viewer};
-use crate::limits;
+use crate::{case::NAMESPACES, limits};
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 use std::ops::Range;
 
@@ -148,5 +148,5 @@ impl Splitter {
 fn swallows_rows(raw: &str, text: &str) -> bool {
     let Some((_, below)) = raw.split_once('\n') else { return false };
     let is_closed = raw.trim_end().ends_with('"') && raw.matches('"').count() == 2 + 2 * text.matches('"').count();
-    !is_closed || viewer::NAMESPACES.iter().any(|namespace| below.contains(namespace)) && below.contains("((")
+    !is_closed || NAMESPACES.iter().any(|namespace| below.contains(namespace)) && below.contains("((")
 }

@@ -26,7 +26,7 @@ fn row(name: &str, line: usize, graph: Result<Graph, ParseError>) -> Row {
         Ok(graph) => (line, case(graph)),
         Err(error) => (error.line, Err(format!("column {}: {}", error.column, error.cause))),
     };
-    Row { line, op: OP.into(), name: name.into(), case }
+    Row { line, op: OP.into(), name: name.into(), lists_models: false, case }
 }
 
 fn case(graph: Graph) -> Result<Case, String> {

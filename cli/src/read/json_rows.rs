@@ -4,6 +4,7 @@ use super::columns::Columns;
 use super::record::{Record, Sink};
 use super::scanner::Parsed;
 use super::{format, json, lines};
+use crate::case::BETWEEN_MODELS;
 use regex::Regex;
 use serde_json::{Map, Value as Json};
 use std::sync::LazyLock;
@@ -24,6 +25,7 @@ pub fn with_finite_numbers(text: String) -> String {
 
 pub fn records(text: &str, sink: Sink) -> Parsed<()> {
     let (mut rest, mut counter, mut is_in_array) = (text, lines::Counter::new(text), false);
+    let mut json = json::Reader::default();
     loop {
         rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == ',');
         let line = counter.line_of(rest);
@@ -41,7 +43,7 @@ pub fn records(text: &str, sink: Sink) -> Parsed<()> {
                 is_in_array = false;
                 1
             }
-            Some(b'{') => match json::value(rest, line) {
+            Some(b'{') => match json.value(rest, line) {
                 Ok((row, len)) => emit(line, row.as_object().unwrap_or(&Map::new()), sink).map(|()| len)?,
                 Err(cause) => sink(Record::unreadable(line, cause)).map(|()| first_line().len())?,
             },
@@ -60,6 +62,7 @@ fn emit(line: usize, row: &Map<String, Json>, sink: Sink) -> Parsed<()> {
         Ok(columns) => {
             let mut cells = vec![String::new(); row.len()];
             let values = Vec::from_iter(row.values());
+            let columns = columns.with_lists(|position| values[position].is_array());
             columns.used().for_each(|position| cells[position] = text(values[position]));
             columns.emit(line, |position| &cells[position], None, sink)
         }
@@ -72,7 +75,7 @@ fn text(value: &Json) -> String {
     match value {
         Json::Null => String::new(),
         Json::String(text) => text.clone(),
-        Json::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(", "),
+        Json::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(BETWEEN_MODELS),
         other => other.to_string(),
     }
 }

@@ -32,6 +32,7 @@ pub fn unquoted(cell: &str) -> &str {
 }
 
 /// Finds the lines of places in a text, which must be asked for in order.
+#[derive(Clone)]
 pub struct Counter<'a> {
     uncounted: &'a str,
     line: usize,

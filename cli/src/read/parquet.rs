@@ -3,7 +3,7 @@
 use super::columns::Columns;
 use super::record::{self, Sink};
 use super::scanner::Parsed;
-use crate::limits;
+use crate::{case::BETWEEN_MODELS, limits};
 use bytes::Bytes;
 use parquet::basic::Compression;
 use parquet::column::page::{Page, PageMetadata, PageReader};
@@ -34,6 +34,7 @@ fn read(content: &Bytes, sink: Sink) -> Parsed<()> {
     let file = SerializedFileReader::new(content.clone()).map_err(damaged)?;
     let (leaves, groups) = (file.metadata().file_metadata().schema_descr().columns(), file.metadata().row_groups());
     let columns = Columns::find(leaves.iter().map(|leaf| leaf.path().parts()[0].as_str()))?;
+    let columns = columns.with_lists(|position| leaves[position].max_rep_level() > 0);
     let total = |total: u64, part: i64| total.saturating_add(part.unsigned_abs());
     record::check_rows(groups.iter().map(|group| group.num_rows()).fold(0, total))?;
     let chunks = groups.iter().flat_map(|group| columns.used().map(|position| group.column(position)));
@@ -96,7 +97,7 @@ fn as_text<T: DataType>(mut reader: ColumnReaderImpl<T>, text: fn(&T::T) -> Resu
         for (index, value) in values.iter().enumerate() {
             // Enough for the row to be refused.
             if cell.len() <= limits::ROW_BYTES {
-                cell.extend([if index == 0 { "" } else { ", " }, &text(value)?]);
+                cell.extend([if index == 0 { "" } else { BETWEEN_MODELS }, &text(value)?]);
             }
         }
         Ok(cell)

@@ -2,13 +2,14 @@
 
 use super::scanner::Parsed;
 use super::{call, lines};
-use crate::case::{Case, Row};
+use crate::case::{Case, Row, full_name};
 use crate::limits;
 
 pub struct Record<'a> {
     pub line: usize,
     pub op: &'a str,
     pub name: &'a str,
+    pub lists_models: bool,
     /// Empty if there is none.
     pub count: &'a str,
     /// The arguments, or what is wrong with the row.
@@ -48,7 +49,7 @@ pub fn too_long() -> String {
 
 impl Record<'_> {
     pub fn unreadable(line: usize, cause: impl Into<String>) -> Self {
-        Self { line, op: "", name: "", count: "", args: Err(cause.into()) }
+        Self { line, op: "", name: "", lists_models: false, count: "", args: Err(cause.into()) }
     }
 
     pub fn without_start(line: usize) -> Self {
@@ -61,8 +62,11 @@ impl Record<'_> {
 
     fn row(self, model: &str) -> Row {
         let record = if self.bytes() > limits::ROW_BYTES { Self::unreadable(self.line, too_long()) } else { self };
-        let name = Some(record.name.trim()).filter(|name| !name.is_empty()).unwrap_or(model);
-        Row { line: record.line, op: record.op.trim().into(), name: name.into(), case: record.case() }
+        let (name, lists_models) = match record.name.trim() {
+            "" => (model, false),
+            own => (own, record.lists_models),
+        };
+        Row { line: record.line, op: full_name(record.op), name: name.into(), lists_models, case: record.case() }
     }
 
     fn case(self) -> Parsed<Case> {

@@ -22,7 +22,7 @@ pub fn records(content: &str, sink: Sink) -> Parsed<()> {
                 Record::unreadable(line, "the row is cut off: no `Operator:` line comes before it")
             }
             Some(rest) => match rest.split_once([',', ';', '\t', '|']).filter(|(count, _)| !count.is_empty()) {
-                Some((count, args)) => Record { line, op, name: "", count, args: Ok(args) },
+                Some((count, args)) => Record { line, op, name: "", lists_models: false, count, args: Ok(args) },
                 None => Record { op, ..Record::unreadable(line, "the row is cut off: expected a count and a call") },
             },
             None if text.ends_with("})") => Record { op, ..Record::without_start(line) },

@@ -7,8 +7,8 @@ use super::columns::Role;
 use super::lines;
 use super::record::{Record, Sink};
 use super::scanner::Parsed;
+use crate::case::NAMESPACES;
 
-pub const NAMESPACES: [&str; 2] = ["aten.", "onnx."];
 const HEADERS: [(&str, Role); 3] =
     [("operator name", Role::Operator), ("used in model", Role::Model), ("args", Role::Arguments)];
 /// A line with more cells than this is not taken for one row.
@@ -140,6 +140,6 @@ impl<'a> Page<'a, '_> {
         };
         self.has_rows = true;
         let [op, name] = [op, model].map(|cell| cell.map_or("", |cell| cell.text));
-        (self.sink)(Record { line, op, name, count: "", args: args.map_err(String::from) })
+        (self.sink)(Record { line, op, name, lists_models: false, count: "", args: args.map_err(String::from) })
     }
 }

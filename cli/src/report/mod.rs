@@ -116,8 +116,17 @@ impl Report {
 
     /// Text that is no row, and so stays out of the JSON.
     fn remark(&self, text: &str) -> io::Result<()> {
-        if self.json { writeln!(io::stderr(), "{text}") } else { writeln!(io::stdout(), "{text}") }
+        if !self.json {
+            return writeln!(io::stdout(), "{text}");
+        }
+        note(text);
+        Ok(())
     }
+}
+
+/// Writes a line to standard error. If that is closed, there is nowhere left to say so.
+pub fn note(text: &str) {
+    _ = writeln!(io::stderr(), "{text}");
 }
 
 fn json_line(workload: &Workload, row: &Row, outcome: Option<Outcome>) -> io::Result<()> {

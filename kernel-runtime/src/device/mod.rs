@@ -3,6 +3,7 @@
 mod adapter;
 mod clocks;
 mod cpu;
+mod determinism;
 mod dump;
 mod faults;
 mod gpu;
@@ -51,6 +52,7 @@ struct Shared {
     /// One that a wait of the tuner's or the profiler's came upon.
     postponed_fault: Mutex<Option<Error>>,
     tuner: Tuner,
+    is_deterministic: std::sync::atomic::AtomicBool,
     /// When the last warm-up ended.
     warmed_at: Mutex<Option<Instant>>,
     launches: AtomicU64,
@@ -83,7 +85,7 @@ impl Device {
             Backend::Cpu | Backend::Check => Ok(Self::open_interpreter(backend == Backend::Check, portable)),
             Backend::Auto => Self::open_gpu(portable).or_else(|error| {
                 static NOTICE: Once = Once::new();
-                NOTICE.call_once(|| eprintln!("tilewright: {error}; kernels run on the CPU interpreter"));
+                NOTICE.call_once(|| crate::notice::notice(&format!("{error}; kernels run on the CPU interpreter")));
                 Ok(Self::open_interpreter(false, portable))
             }),
         }
@@ -122,6 +124,7 @@ impl Device {
             target,
             kernels: Default::default(),
             plans: Default::default(),
+            is_deterministic: Default::default(),
             fault_messages: Default::default(),
             postponed_fault: Default::default(),
             tuner: Default::default(),

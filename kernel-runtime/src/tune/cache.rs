@@ -106,5 +106,5 @@ fn append(path: &Path, line: &Line) -> io::Result<()> {
 }
 
 fn warn(path: &Path, what: &str, cause: &io::Error) {
-    eprintln!("tilewright: warning: the tuning cache {} {what}: {cause}", path.display());
+    crate::notice::notice(&format!("warning: the tuning cache {} {what}: {cause}", path.display()));
 }

@@ -50,10 +50,10 @@ impl Trial<'_> {
         for at in 1..self.names.len() {
             match (self.work)(at, self.inputs) {
                 Ok(outputs) if values::agree(&self.results(&outputs)?, &expected) => contenders.push(at),
-                Ok(_) => eprintln!(
-                    "tilewright: warning: tuning {:?}: {:?} gives other results than {:?}, and is left out",
+                Ok(_) => crate::notice::notice(&format!(
+                    "warning: tuning {:?}: {:?} gives other results than {:?}, and is left out",
                     self.problem, self.names[at], self.names[0]
-                ),
+                )),
                 Err(error) if matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Device) => return Err(error),
                 Err(_) => {}
             }

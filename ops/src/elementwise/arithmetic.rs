@@ -98,6 +98,9 @@ elementwise! {
         if end.dtype() != input.dtype() {
             return Err(Error::invalid("end", format!("is {}, but `input` is {}", end.dtype(), input.dtype())));
         }
+        if let Operand::Tensor(weight) = weight && weight.rank() > 0 && weight.dtype() != input.dtype() {
+            return Err(Error::invalid("weight", format!("is {}, but `input` is {}", weight.dtype(), input.dtype())));
+        }
         step!(Common, INEXACT, |input, end, weight| {
             let is_near_input = (magnitude(weight) as f32) < 0.5;
             select(is_near_input, input, end) + select(is_near_input, weight, weight - 1.0) * (end - input)

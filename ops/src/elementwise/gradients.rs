@@ -6,8 +6,8 @@ use tilewright_runtime::{Error, Literal, Result, prelude::*};
 
 /// With a negative slope, the result does not tell on which side of zero the input was.
 fn require_invertible(name: &str, slope: Literal, is_result: bool) -> Result<()> {
-    if is_result && slope.to_f64() < 0.0 {
-        return Err(Error::invalid(name, "is negative, so the gradient needs the input and not the result"));
+    if is_result && (slope.to_f64() < 0.0 || slope.to_f64().is_nan()) {
+        return Err(Error::invalid(name, "is negative or NaN, so the gradient needs the input and not the result"));
     }
     Ok(())
 }

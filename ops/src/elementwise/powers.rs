@@ -1,7 +1,7 @@
 //! Powers and roots.
 
 use super::step::Step;
-use crate::{Operand, promotion::result_type};
+use crate::{Operand, copy::element, promotion::result_type};
 use tilewright_runtime::{Error, Literal, Result, prelude::*};
 
 #[device]
@@ -13,16 +13,26 @@ fn power(base: Dyn, exponent: Dyn) -> Dyn {
     } else if (exponent < Dyn::zero()) & (base.abs() != Dyn::one()) {
         Dyn::zero()
     } else {
-        // A larger exponent overflows unless the base is 0, 1 or -1, for which only its lowest bit matters.
-        base.pow(select(exponent as u64 >> 32 == 0, exponent as u32, exponent as u32 | 1 << 31))
+        // `pow` takes 32 bits of an exponent. The result wraps, so the others count too.
+        let (high, mut power) = ((exponent as u64 >> 32) as u32, base.pow(exponent as u32));
+        if base.dtype().size() == 8 && high != 0 {
+            power *= base.pow(1 << 16).pow(1 << 16).pow(high);
+        }
+        power
     }
 }
 
 /// The exponents that models use get a few instructions each, in place of a logarithm and an exponential.
 fn power_step<'a>(input: Operand<'a>, exponent: Operand<'a>) -> Result<Step<'a>> {
     let number = if let Operand::Number(number) = exponent { Some(number) } else { None };
-    if matches!(number, Some(Literal::Int(..0))) && result_type(&[input, exponent])?.is_integer() {
-        return Err(Error::invalid("exponent", "is negative, which the power of an integer cannot be"));
+    if let Some(number @ Literal::Int(whole)) = number
+        && let dtype = result_type(&[input, exponent])?
+        && dtype.is_integer()
+    {
+        if whole < 0 {
+            return Err(Error::invalid("exponent", "is negative, which the power of an integer cannot be"));
+        }
+        element("exponent", number, dtype)?;
     }
     // It counts in the promotion even where the formula has no use for it.
     let _exponent = exponent;

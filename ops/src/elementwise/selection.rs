@@ -66,10 +66,14 @@ elementwise! {
     "aten.fmin.default" =>
     fn fmin(input: &Tensor, other: &Tensor) { step!(Common, ORDERED, |input, other| input.min(other)) }
 
-    /// `minimum(maximum(input, min), max)`. One bound may be left out.
+    /// `minimum(maximum(input, min), max)`. One bound may be left out. If the other is the number NaN, it bounds nothing.
     "aten.clamp.default" | "aten.clamp.Tensor", "aten.clamp_.default" | "aten.clamp_.Tensor" =>
     fn clamp(input: &Tensor, min: Option<Operand<'_>> = None, max: Option<Operand<'_>> = None) {
-        clamped(input, min, max)?
+        let is_nan = |bound| matches!(bound, Operand::Number(Literal::Float(number)) if number.is_nan());
+        match (min, max) {
+            (Some(only), None) | (None, Some(only)) if is_nan(only) => clamped(input, Some(f64::NEG_INFINITY.into()), None)?,
+            _ => clamped(input, min, max)?,
+        }
     }
 
     /// `maximum(input, min)`.

@@ -25,6 +25,7 @@ mod composite;
 mod each;
 mod fuse;
 mod node;
+mod overload;
 pub(crate) mod record;
 mod text;
 mod trace;

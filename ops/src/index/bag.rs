@@ -46,7 +46,8 @@ fn team(weight: &Tensor, samples_per_bag: usize, mode: Mode) -> Team {
 
 ops! {
     /// The sum (mode 0), mean (1) or maximum (2) of the rows of `weight` in each bag. A bag has the `indices` from its offset
-    /// to the next, apart from `padding_idx`, and an empty one gives zeros.
+    /// to the next, apart from `padding_idx`, and an empty one gives zeros. As on CUDA, the last runs to the end of
+    /// `indices`, whatever offset `include_last_offset` adds.
     ///
     /// The other results are the bag of each index, the size of each bag, and for a maximum the row that each element came
     /// from, or -1.
@@ -69,8 +70,8 @@ ops! {
         let count = offsets.len().checked_sub(include_last_offset.into()).ok_or_else(no_last)?;
         let integer = if [indices, offsets].iter().all(|list| list.dtype() == DType::I32) { DType::I32 } else { DType::I64 };
         let out = Tensor::empty(device, &[count, width], weight.dtype())?;
-        // Indices after the last bag belong to none.
-        let bags = if include_last_offset || count == 0 { zeros } else { Tensor::empty }(device, indices.sizes(), integer)?;
+        let offsets = &offsets.narrow(0, 0, count)?;
+        let bags = if count == 0 { zeros } else { Tensor::empty }(device, indices.sizes(), integer)?;
         let sizes = Tensor::empty(device, &[count], integer)?;
         let sources = Tensor::empty(device, if mode == Mode::Max { out.sizes() } else { &[0] }, integer)?;
         let team = team(weight, indices.len() / count.max(1), mode);

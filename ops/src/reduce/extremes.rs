@@ -33,6 +33,9 @@ fn values_and_indices(input: &Tensor, dim: i64, keepdim: bool, end: End) -> Resu
 }
 
 fn indices(input: &Tensor, dim: Option<i64>, keepdim: bool, end: End) -> Result<Tensor> {
+    if input.dtype() == DType::Bool {
+        return Err(Error::invalid("input", "is bool: convert it to a number first"));
+    }
     located(Rows::along(input, Some(dim.as_slice()), keepdim)?, end, [DType::I64]).map(|[indices]| indices)
 }
 

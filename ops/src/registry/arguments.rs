@@ -42,7 +42,9 @@ impl<'a> Arguments<'a> {
 
     /// The argument for the parameter at `position`, if the call has one.
     pub(crate) fn decode<'b, T: Decode<'b>>(&'b self, position: usize) -> Result<Option<T::Held>> {
-        let decode = |value| T::decode(value).map_err(|error| error.for_argument(self.parameters[position].name()));
+        let parameter = &self.parameters[position];
+        let decode =
+            |value| T::decode_for(parameter, self.device, value).map_err(|error| error.for_argument(parameter.name()));
         self.value(position)?.map(decode).transpose()
     }
 

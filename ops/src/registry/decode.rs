@@ -1,8 +1,8 @@
 //! The types that a parameter can have.
 
-use super::{Layout, MemoryFormat, Operand, Value};
+use super::{Layout, MemoryFormat, Operand, Parameter, Value};
 use smallvec::SmallVec;
-use tilewright_runtime::{DType, Error, ErrorKind, Literal, Result, Tensor};
+use tilewright_runtime::{DType, Device, Error, ErrorKind, Literal, Result, Tensor};
 
 /// A parameter type. It is made in two steps, because a slice needs somewhere for its items to live.
 pub(crate) trait Decode<'a> {
@@ -10,7 +10,29 @@ pub(crate) trait Decode<'a> {
 
     fn decode(value: &'a Value) -> Result<Self::Held>;
 
+    /// [`decode`](Self::decode), for this parameter of a call on this device.
+    fn decode_for(_parameter: &Parameter, _device: &'a Device, value: &'a Value) -> Result<Self::Held> {
+        Self::decode(value)
+    }
+
     fn lend(held: &'a Self::Held) -> Self;
+}
+
+/// The call's own device, whichever the argument names.
+impl<'a> Decode<'a> for &'a Device {
+    type Held = Self;
+
+    fn decode(value: &'a Value) -> Result<Self> {
+        Err(mismatch("a device", value))
+    }
+
+    fn decode_for(_parameter: &Parameter, device: &'a Device, _value: &'a Value) -> Result<Self> {
+        Ok(device)
+    }
+
+    fn lend(held: &Self) -> Self {
+        held
+    }
 }
 
 macro_rules! decode_copies {
@@ -72,6 +94,13 @@ macro_rules! decode_lists {
 
             fn decode(value: &'a Value) -> Result<Self::Held> {
                 decode_list(value, $decode_item)
+            }
+
+            fn decode_for(parameter: &Parameter, _device: &'a Device, value: &'a Value) -> Result<Self::Held> {
+                match value {
+                    Value::Number(_) if parameter.rust_type == "&Pair" => Ok(Self::decode(value)?.into_iter().cycle().take(2).collect()),
+                    _ => Self::decode(value),
+                }
             }
 
             fn lend(held: &'a Self::Held) -> Self {

@@ -14,7 +14,7 @@ mod value;
 pub(crate) use arguments::Arguments;
 pub(crate) use decode::Decode;
 pub use operator::{Operator, Parameter};
-pub use value::{Layout, MemoryFormat, Operand, SparseCoo, Value};
+pub use value::{Layout, MemoryFormat, Operand, Pair, SparseCoo, Value};
 
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;

@@ -58,6 +58,14 @@ impl Operator {
         stem(self.name()).ends_with('_')
     }
 
+    /// False if the operator is sure to take no notice of [`Device::is_deterministic`].
+    #[doc(hidden)]
+    pub fn may_sum_by_scatter(&self) -> bool {
+        let families =
+            [concat!(env!("CARGO_CRATE_NAME"), "::index"), concat!(env!("CARGO_CRATE_NAME"), "::window::grid")];
+        families.iter().any(|family| self.module.starts_with(family))
+    }
+
     /// Runs the operator on tensors of `device`.
     ///
     /// Any argument may be given by position or by keyword. The keywords `device`, `pin_memory` and `non_blocking` are

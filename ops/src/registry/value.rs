@@ -26,6 +26,9 @@ pub enum Value {
     Sparse(SparseCoo),
 }
 
+/// A number for the rows and one for the columns. In a call by name, an integer that is in no list stands for both.
+pub type Pair = [i64];
+
 /// A way to store a tensor, as `torch.layout`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

@@ -2,13 +2,31 @@
 
 use crate::{
     engines::window::{self, Axis, Direction, Fold, Slide},
-    shape::{channels_last, empty_in_order, per_axis},
+    shape::{channels_last, count, empty_in_order},
 };
+use smallvec::SmallVec;
 use tilewright_runtime::{DType, Error, Result, Tensor};
 
 /// A number for the rows and one for the columns.
 pub(super) fn pair(argument: &str, values: &[i64], least: usize) -> Result<[usize; 2]> {
-    per_axis(argument, values, 2, least).map(|values| [values[0], values[1]])
+    match *values {
+        [rows, columns] => Ok([count(argument, rows, least)?, count(argument, columns, least)?]),
+        _ => Err(Error::invalid(argument, format!("has {} values, but must have 2", values.len()))),
+    }
+}
+
+/// Of the operators on images, only pooling takes one number for both axes.
+pub(super) fn for_both_axes(values: &[i64]) -> SmallVec<[i64; 2]> {
+    if let &[both] = values { [both; 2].into() } else { values.into() }
+}
+
+/// [`plane`] of images that have channels. Only a batch may be empty.
+pub(super) fn filled_plane(argument: &str, images: &Tensor) -> Result<[usize; 2]> {
+    let plane = plane(argument, images)?;
+    if images.size(images.rank() - 3) == 0 {
+        return Err(Error::invalid(argument, format!("has sizes {:?}, but must have channels", images.sizes())));
+    }
+    Ok(plane)
 }
 
 /// The height and width of (channel, row, column), or of a batch of those. Neither may be 0.

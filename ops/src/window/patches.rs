@@ -1,7 +1,8 @@
 //! Taking windows out of a tensor, and summing them back in.
 
-use super::images::{batched, pair, plane, slides, window_counts};
+use super::images::{batched, filled_plane, pair, slides, window_counts};
 use crate::{
+    Pair,
     copy::contiguous_as,
     engines::{
         map::common_power_of_two,
@@ -48,9 +49,9 @@ fn sum_patches(slides: [Slide; 2], patches: &Tensor, out: &Tensor) -> Result<()>
 ops! {
     /// Each window of (N, C, H, W) as a column of (N, C × taps, windows). N may be left out.
     "aten.im2col.default" | "aten.col2im_backward.default" =>
-    fn im2col(input: &Tensor, kernel_size: &[i64], dilation: &[i64], padding: &[i64], stride: &[i64]) -> Tensor {
+    fn im2col(input: &Tensor, kernel_size: &Pair, dilation: &Pair, padding: &Pair, stride: &Pair) -> Tensor {
         let slides = slides(kernel_size, stride, padding, dilation)?;
-        let [rows, columns] = window_counts(slides, plane("input", input)?, false)?;
+        let [rows, columns] = window_counts(slides, filled_plane("input", input)?, false)?;
         let images = batched(input)?;
         let sizes = [images.size(0), images.size(1).saturating_mul(slides[0].size * slides[1].size), rows * columns];
         let out = Tensor::empty(input.device(), &sizes, input.dtype())?;
@@ -66,19 +67,19 @@ ops! {
     "aten.col2im.default" | "aten.im2col_backward.default" =>
     fn col2im(
         input: &Tensor,
-        output_size: &[i64],
-        kernel_size: &[i64],
-        dilation: &[i64],
-        padding: &[i64],
-        stride: &[i64],
+        output_size: &Pair,
+        kernel_size: &Pair,
+        dilation: &Pair,
+        padding: &Pair,
+        stride: &Pair,
     ) -> Tensor {
         let slides = slides(kernel_size, stride, padding, dilation)?;
         let [height, width] = pair("output_size", output_size, 0)?;
         let [rows, columns] = window_counts(slides, [height, width], false)?;
         let taps = slides[0].size * slides[1].size;
         let (batch, channels) = match *input.sizes() {
-            [len, windows] if len % taps == 0 && windows == rows * columns => (1, len / taps),
-            [batch, len, windows] if len % taps == 0 && windows == rows * columns => (batch, len / taps),
+            [len @ (1..), windows] if len % taps == 0 && windows == rows * columns => (1, len / taps),
+            [batch, len @ (1..), windows] if len % taps == 0 && windows == rows * columns => (batch, len / taps),
             ref sizes => {
                 let cause = format!("has sizes {sizes:?}, but must be [N,] C × {taps}, {rows} × {columns}");
                 return Err(Error::invalid("input", cause));

@@ -1,9 +1,11 @@
 //! Means and maxima of windows.
 
 use super::images::{
-    batched, empty_planes, pair, plane, require_float, require_planes, slides, sum_windows, window_counts,
+    batched, empty_planes, filled_plane, for_both_axes, pair, plane, require_float, require_planes, slides,
+    sum_windows, window_counts,
 };
 use crate::{
+    Pair,
     copy::{copy_into, full},
     engines::{
         map::map_into,
@@ -23,12 +25,13 @@ struct Pooling {
 }
 
 impl Pooling {
-    fn new(input: &Tensor, [size, stride, padding, dilation]: [&[i64]; 4], ceil_mode: bool) -> Result<Self> {
+    fn new(input: &Tensor, lists: [&[i64]; 4], ceil_mode: bool) -> Result<Self> {
+        let [size, stride, padding, dilation] = &lists.map(for_both_axes);
         let slides = slides(size, if stride.is_empty() { size } else { stride }, padding, dilation)?;
         if let Some(Slide { padding, size, .. }) = slides.iter().find(|slide| slide.padding > slide.size / 2) {
             return Err(Error::invalid("padding", format!("is {padding}, which is more than half a window of {size}")));
         }
-        let plane = plane("input", input)?;
+        let plane = filled_plane("input", input)?;
         Ok(Self { slides, plane, pooled: window_counts(slides, plane, ceil_mode)? })
     }
 
@@ -156,7 +159,7 @@ ops! {
 
     /// The means of `output_size` windows that cover each plane as evenly as they can.
     "aten._adaptive_avg_pool2d.default" =>
-    fn adaptive_avg_pool2d(input: &Tensor, output_size: &[i64]) -> Tensor {
+    fn adaptive_avg_pool2d(input: &Tensor, output_size: &Pair) -> Tensor {
         require_float("input", input)?;
         adaptive(Direction::Forward, input, input, plane("input", input)?, pair("output_size", output_size, 0)?)
     }
@@ -165,7 +168,7 @@ ops! {
     "aten._adaptive_avg_pool2d_backward.default" =>
     fn adaptive_avg_pool2d_backward(grad_output: &Tensor, input: &Tensor) -> Tensor {
         require_float("input", input)?;
-        let (signal, windows) = (plane("input", input)?, plane("grad_output", grad_output)?);
+        let (signal, windows) = (plane("input", input)?, filled_plane("grad_output", grad_output)?);
         require_planes("grad_output", grad_output, input, windows, input.dtype())?;
         adaptive(Direction::Backward, grad_output, input, signal, windows)
     }

@@ -1,7 +1,8 @@
 //! Images at another size.
 
-use super::images::{batch_plane, pair, require_float, require_planes, sum_windows};
+use super::images::{batch_plane, filled_plane, pair, require_float, require_planes, sum_windows};
 use crate::{
+    Pair,
     engines::window::{Axis, Direction, Filter, Resample, Rule, Slide},
     shape::{count, counts},
 };
@@ -64,7 +65,8 @@ impl Resizing {
         if method != NEAREST {
             require_float("input", input)?;
         }
-        let (axes, direction) = self.axes(batch_plane("input", input)?, method);
+        batch_plane("input", input)?;
+        let (axes, direction) = self.axes(filled_plane("input", input)?, method);
         sum_windows(axes, direction, input, input, self.plane)
     }
 
@@ -95,7 +97,7 @@ ops! {
     "aten.upsample_nearest2d.default" =>
     fn upsample_nearest2d(
         input: &Tensor,
-        output_size: &[i64],
+        output_size: &Pair,
         scales_h: Option<f64> = None,
         scales_w: Option<f64> = None,
     ) -> Tensor {
@@ -117,7 +119,7 @@ ops! {
     "aten.upsample_nearest2d_backward.default" =>
     fn upsample_nearest2d_backward(
         grad_output: &Tensor,
-        output_size: &[i64],
+        output_size: &Pair,
         input_size: &[i64],
         scales_h: Option<f64> = None,
         scales_w: Option<f64> = None,
@@ -144,7 +146,7 @@ ops! {
     "aten.upsample_bilinear2d.default" =>
     fn upsample_bilinear2d(
         input: &Tensor,
-        output_size: &[i64],
+        output_size: &Pair,
         align_corners: bool,
         scales_h: Option<f64> = None,
         scales_w: Option<f64> = None,
@@ -168,7 +170,7 @@ ops! {
     "aten.upsample_bilinear2d_backward.default" =>
     fn upsample_bilinear2d_backward(
         grad_output: &Tensor,
-        output_size: &[i64],
+        output_size: &Pair,
         input_size: &[i64],
         align_corners: bool,
         scales_h: Option<f64> = None,
@@ -197,7 +199,7 @@ ops! {
     "aten.upsample_bicubic2d.default" =>
     fn upsample_bicubic2d(
         input: &Tensor,
-        output_size: &[i64],
+        output_size: &Pair,
         align_corners: bool,
         scales_h: Option<f64> = None,
         scales_w: Option<f64> = None,
@@ -221,7 +223,7 @@ ops! {
     "aten.upsample_bicubic2d_backward.default" =>
     fn upsample_bicubic2d_backward(
         grad_output: &Tensor,
-        output_size: &[i64],
+        output_size: &Pair,
         input_size: &[i64],
         align_corners: bool,
         scales_h: Option<f64> = None,

@@ -60,6 +60,7 @@ impl Fused {
             let tensor = unwrap(&object, Uploads::All).map_err(|error| raise(error.for_argument(&input.name)))?;
             values.push(Value::Tensor(tensor));
         }
+        crate::determinism::follow_torch(py)?;
         wrap_value(py, Value::List(py.detach(|| self.0.run(&values)).map_err(raise)?))
     }
 }

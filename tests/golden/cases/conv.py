@@ -49,3 +49,12 @@ case("onnx.Conv", x, w, auto_pad="VALID", kernel_shape=[2, 3]).reference(padded(
 case("onnx.Conv", x, w, auto_pad="SAME_UPPER").reference(padded(1, 1, 0, 1))
 case("onnx.Conv", x, w, auto_pad="SAME_LOWER", strides=[2, 2]).reference(padded(1, 0, 1, 0, stride=2))
 case("onnx.Conv", x, randn(2, 1, 3, 3), group=2, pads=[0, 2, 1, 0]).reference(padded(2, 0, 0, 1, group=2))
+
+# An input with no channels gives a result with none.
+empty = (randn(2, 0, 4, 4), randn(3, 0, 3, 3))
+case("convolution", *empty, randn(3), *plain)
+case("convolution_backward", randn(2, 0, 2, 2), *empty, [3], *plain, [True] * 3)
+x, w = randn(1, 3, 4, 4), randn(5, 3, 2, 2)
+case("convolution", x, w[:0], None, *plain).fails("weight")
+case("convolution", x, w, None, *plain[:4], [-1, 0], 1).fails("output_padding")
+case("convolution_backward", randn(1, 5, 3, 3), x, w, None, *plain[:4], [1, 0], 1, [True] * 3).fails("output_padding")

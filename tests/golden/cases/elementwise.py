@@ -160,9 +160,15 @@ case("where.self", randn(3), randn(3), randn(3)).fails("condition")
 case("masked_fill.Scalar", randn(3, dtype=f16), randn(3, dtype=b8), 1e9).fails("value")
 case("masked_fill.Tensor", randn(3), randn(3, dtype=b8), randn(3)).fails("value")
 
+
+def hardswish_gradient(grad, x):
+    """CUDA's. At NaN, that of the CPU depends on the width of its vectors."""
+    return torch.where(x.isnan(), grad, torch.ops.aten.hardswish_backward(grad, x))
+
+
 # Gradients.
 for op in ("hardsigmoid", "hardswish", "sigmoid", "tanh", "silu", "mish"):
-    case(f"{op}_backward", randn(12), edges())
+    case(f"{op}_backward", randn(12), edges()).reference(hardswish_gradient if op == "hardswish" else None)
     case(f"{op}_backward", randn(24, dtype=f16), randn(24, dtype=f16) * 3)
 case("threshold_backward", randn(12, dtype=f16), edges(f16), 0)
 case("hardtanh_backward", randn(11), edges()[1:], -1, 1.5)
@@ -172,3 +178,15 @@ for is_result in (False, True):
     case("elu_backward", randn(11), 1.5, 2, 0.5, is_result, edges()[1:])
 case("leaky_relu_backward", randn(3), randn(3), -1, True).fails("negative_slope")
 case("elu_backward", randn(3), -1, 1, 1, True, randn(3)).fails("alpha")
+
+# A lone bound of NaN bounds nothing in `clamp`, and gives NaN everywhere else.
+for bounds in ((nan, None), (None, nan), (nan, 1), (0, nan)):
+    both_forms("clamp", edges(), *bounds)
+case("clamp", randn(5, dtype=i32), nan)
+case("clamp_min", edges(), nan)
+case("clamp.Tensor", edges(), tensor(nan))
+case("pow.Tensor_Scalar", tensor([-1, 2, 3, -5]), 2**32 + 1).slack(0)
+case("pow.Tensor_Tensor", tensor([[-1], [2], [3]]), tensor([2**40 + 3, 2**63 - 1, -(2**40) - 1])).slack(0)
+case("pow.Tensor_Scalar", tensor([-1, 3], i32), 2**31 + 1).fails("exponent")
+case("lerp.Tensor", randn(3), randn(3), randn(3, dtype=f16)).fails("weight")
+case("elu_backward", randn(3), nan, 1, 1, True, randn(3)).fails("alpha")

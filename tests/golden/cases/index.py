@@ -105,3 +105,13 @@ case("nonzero", tensor([[0.0, nan], [-0.0, 2.0]]).T)
 case("nonzero", noise(3, 1500, dtype=b8))
 case("nonzero", torch.zeros(4))
 case("nonzero", tensor(1))
+
+
+def to_the_end(weight, indices, offsets, by_frequency, mode, *_):
+    """As CUDA, which reads no last offset. The CPU ends a sum there, but counts on to the end for a mean."""
+    return aten._embedding_bag(weight, indices, offsets[:-1], by_frequency, mode)
+
+
+for mode in range(3):
+    short = (weight, indices[:9], tensor([0, 2, 5]), False, mode, False, None, True)
+    case("_embedding_bag", *short).reference(to_the_end).ignore(1, 2, 3)

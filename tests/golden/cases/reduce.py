@@ -116,3 +116,4 @@ case("nll_loss_forward", randn(3, 4), tensor([1, 2]), None, 1, -100).fails("targ
 one, pairs = tensor(1, f16), randn(7, 2, dtype=f16)
 case("nll_loss_backward", one, pairs, randint(0, 2, 7), None, 1, -100, one * 7)
 case("nll_loss_backward", one, pairs, tensor([0, 1, -1, 0, 1, 0, 1]), None, 1, -100, one * 7).fails()
+case("argmax", randn(3, dtype=b8)).fails("input")

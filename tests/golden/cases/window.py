@@ -165,3 +165,21 @@ x, grid = noise(1, 11, 1, 6, dtype=f16), randn(1, 2, 3, 2, dtype=f16)
 case("grid_sampler_2d", x, grid, 0, 2, True)
 case("grid_sampler_2d_backward", noise(1, 11, 2, 3, dtype=f16), x, grid, 0, 0, False, [True, False]).ignore(1)
 case("grid_sampler_2d", x, grid[..., :1], 0, 0, True).fails("grid")
+
+# Only pooling takes a list of one for a pair. A number that is in no list always stands for both.
+x = randn(1, 2, 4, 4)
+case("im2col", x, 2, 1, 0, 2)
+case("im2col", x, [2], [1, 1], [0, 0], [2, 2]).fails("kernel_size")
+case("col2im", randn(1, 8, 4), [4], [2, 2], [1, 1], [0, 0], [2, 2]).fails("output_size")
+case("_adaptive_avg_pool2d", x, [2]).fails("output_size")
+case("upsample_bilinear2d", x, [5], False).fails("output_size")
+case("upsample_nearest2d.vec", x, [5], None).fails("output_size")
+case("avg_pool2d", x[:, :0], [2]).fails("input")
+case("max_pool2d_with_indices", x[0, :0], [2]).fails("input")
+case("upsample_bicubic2d", x[:, :0], [5, 5], False).fails("input")
+case("im2col", x[:, :0], [2, 2], [1, 1], [0, 0], [2, 2]).fails("input")
+case("col2im", randn(1, 0, 4), [4, 4], [2, 2], [1, 1], [0, 0], [2, 2]).fails("input")
+case("_adaptive_avg_pool2d_backward", x[:, :0], x[:, :0]).fails("grad_output")
+# At the first row and column an infinity next to the edge has the weight 0.
+x[0, 0, 1, 1] = inf
+case("upsample_bilinear2d", x, [8, 8], False)

@@ -74,9 +74,8 @@ impl Choice {
 }
 
 /// Runs the chosen cases for which `wanted` holds, given their position in their family.
-fn check_cases(placement: Placement, wanted: fn(usize, &Case) -> bool) -> Checked {
+fn check_cases(device: &Device, placement: Placement, wanted: fn(usize, &Case) -> bool) -> Checked {
     let choice = Choice::from_environment();
-    let device = &Device::new()?;
     let (mut chosen, mut failures) = (0, Vec::new());
     for family in Family::all()?.iter().filter(|family| choice.has_family(family)) {
         let arrays = &SafeTensors::deserialize(&family.bytes)?;
@@ -98,18 +97,28 @@ fn check_cases(placement: Placement, wanted: fn(usize, &Case) -> bool) -> Checke
 
 #[test]
 fn results_match_pytorch() -> Checked {
-    check_cases(Placement::AS_GIVEN, |_, _| true)
+    check_cases(&Device::new()?, Placement::AS_GIVEN, |_, _| true)
 }
 
 #[test]
 fn gaps_in_the_inputs_change_nothing() -> Checked {
-    check_cases(Placement::WITH_GAPS, |_, case| !case.fixed_layout)
+    check_cases(&Device::new()?, Placement::WITH_GAPS, |_, case| !case.fixed_layout)
 }
 
 /// Each layout compiles its own pipelines, so this takes a third of the cases.
 #[test]
 fn odd_offsets_change_nothing() -> Checked {
-    check_cases(Placement::MISALIGNED, |position, case| !case.fixed_layout && position % 3 == 0)
+    check_cases(&Device::new()?, Placement::MISALIGNED, |position, case| !case.fixed_layout && position % 3 == 0)
+}
+
+#[test]
+fn sums_in_a_fixed_order_match_pytorch() -> Checked {
+    let device = &Device::new()?;
+    device.set_deterministic(true);
+    check_cases(device, Placement::AS_GIVEN, |_, case| {
+        let sums = ["index_add", "scatter_add", "index_put", "embedding_dense_backward", "grid_sampler_2d_backward"];
+        sums.iter().any(|name| case.op.contains(name))
+    })
 }
 
 #[test]

@@ -16,7 +16,12 @@ const OPERATOR: &str = "onnx.Conv";
 
 /// `text` is unmarked, and the object begins on this `line`.
 pub fn rows(text: &str, line: usize) -> Parsed<Vec<Row>> {
-    let mut outline = Outline { counter: lines::Counter::new(text), cases: Vec::new(), knobs: Vec::new() };
+    let mut outline = Outline {
+        counter: lines::Counter::new(text),
+        json: json::Reader::default(),
+        cases: Vec::new(),
+        knobs: Vec::new(),
+    };
     let mut s = Scanner::new(lines::from(line, text));
     while !s.rest().is_empty() {
         if let Err(cause) = outline.document(&mut s) {
@@ -32,6 +37,7 @@ pub fn rows(text: &str, line: usize) -> Parsed<Vec<Row>> {
 /// Where the cases are, so that too many are refused before any is built.
 struct Outline<'a> {
     counter: lines::Counter<'a>,
+    json: json::Reader,
     cases: Vec<Place<'a>>,
     /// Those of each object in the file.
     knobs: Vec<Knobs>,
@@ -77,10 +83,10 @@ impl<'a> Outline<'a> {
         s.expect("[")?;
         while !s.eat("]") {
             let (line, rest) = (self.counter.line_of(s.rest()), s.rest());
-            let text = match json::value(rest, line) {
+            let text = match self.json.value(rest, line) {
                 Ok((_, len)) => Ok(s.take(len)),
                 Err(cause) => {
-                    s.take(next_case(rest).ok_or_else(|| cause.clone())?);
+                    s.take(self.next_case(rest).ok_or_else(|| cause.clone())?);
                     Err(format!("{cause}; reading goes on at line {}", self.counter.line_of(s.rest())))
                 }
             };
@@ -91,25 +97,45 @@ impl<'a> Outline<'a> {
     }
 
     fn value(&mut self, s: &mut Scanner) -> Parsed<Json> {
-        let (value, len) = json::value(s.rest(), self.counter.line_of(s.rest()))?;
+        let (value, len) = self.json.value(s.rest(), self.counter.line_of(s.rest()))?;
         s.take(len);
         Ok(value)
     }
+
+    /// Where the first whole case starts, after the broken one at the start of `text`.
+    fn next_case(&mut self, text: &str) -> Option<usize> {
+        let (mut from, mut counter) = (text.chars().next()?.len_utf8(), self.counter.clone());
+        loop {
+            let mut starts = text[from..].match_indices('{').map(|(at, _)| from + at);
+            let start = starts.find(|start| text[start + 1..].trim_start().starts_with('"'))?;
+            let found = self.json.value(&text[start..], counter.line_of(&text[start..]));
+            from = match found.map(|(json, len)| (with_small_keys(json), len)) {
+                Ok((json, _)) if json.get("inputs").is_some() => return Some(start),
+                // What is left of the broken case may close round a whole one.
+                Ok((_, len)) => start + inner_case(&text[start..start + len]).unwrap_or(len),
+                Err(_) => start + 1,
+            };
+        }
+    }
 }
 
-/// Where the first whole case starts, after the broken one at the start of `text`.
-fn next_case(text: &str) -> Option<usize> {
-    let is_case = |(json, _): (Json, usize)| with_small_keys(json).get("inputs").is_some();
-    let mut starts = text.match_indices('{').map(|(start, _)| start);
-    starts.find(|&start| start > 0 && json::value(&text[start..], 1).is_ok_and(is_case))
+/// Where the object starts that has the first `inputs` of a value, unless that is the value itself.
+fn inner_case(value: &str) -> Option<usize> {
+    const KEY: &[u8] = b"\"inputs\"";
+    let key = value.as_bytes().windows(KEY.len()).position(|word| word.eq_ignore_ascii_case(KEY))?;
+    json::open_objects(&value.as_bytes()[..key]).last().filter(|&start| start > 0)
 }
 
 impl Place<'_> {
     fn row(self, knobs: &[Knobs]) -> Row {
-        let json = self.text.and_then(|text| json::value(text, self.line)).map(|(json, _)| with_small_keys(json));
+        let json = self
+            .text
+            .and_then(|text| json::Reader::default().value(text, self.line))
+            .map(|(json, _)| with_small_keys(json));
         let name = json.as_ref().ok().and_then(|json| json["name"].as_str()).unwrap_or_default().trim().into();
         let entry = json.and_then(|json| Entry::deserialize(json).map_err(|error| error.to_string()));
-        Row { line: self.line, op: OPERATOR.into(), name, case: entry.and_then(|e| e.case(&knobs[self.document])) }
+        let case = entry.and_then(|entry| entry.case(&knobs[self.document]));
+        Row { line: self.line, op: OPERATOR.into(), name, lists_models: false, case }
     }
 }
 

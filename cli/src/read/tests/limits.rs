@@ -9,7 +9,7 @@ fn the_last_row_within_the_limit_is_not_built_if_another_follows() {
     let calls = std::cell::Cell::new(0);
     let refused = record::rows("", |sink| {
         calls.set(calls.get() + 1);
-        (0..=limits::ROWS).try_for_each(|_| sink(Record { line: 1, op: "", name: "", count: "", args: Ok("") }))
+        (0..=limits::ROWS).try_for_each(|_| sink(Record { args: Ok(""), ..Record::unreadable(1, "") }))
     });
     assert_eq!((refused.unwrap_err(), calls.get()), ("has more than the limit of 1000000 rows".into(), 1));
 }

@@ -72,6 +72,16 @@ fn the_grammar_reads_every_kind_of_argument() {
 }
 
 #[test]
+fn the_grammar_reads_what_python_prints() {
+    let args = |text: &str| format!("{:?}", call::parse(&format!("(({text}), {{}})")).unwrap().args);
+    assert_eq!(args("torch.Size([]), T(torch.Size([2]), f16)"), args("[], T([2], f16)"));
+    assert_eq!(
+        args("-2j, (1e-05+infj), ('j', 2)"),
+        "[Number(Complex(0.0, -2.0)), Number(Complex(1e-5, inf)), List([Mode(Str(\"j\")), Number(Int(2))])]"
+    );
+}
+
+#[test]
 fn the_grammar_refuses_code_and_excess() {
     for (arguments, expected) in [
         ("open('x')".into(), "cannot read `open`"),

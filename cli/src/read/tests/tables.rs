@@ -148,3 +148,23 @@ fn a_name_cannot_change_the_format() {
         }
     }
 }
+
+#[test]
+fn an_operator_is_read_in_any_of_its_spellings() {
+    for text in samples() {
+        for namespace in ["", "aten::", "torch.ops.aten."] {
+            assert_has_the_rows(&text.replace("aten.", namespace));
+        }
+    }
+}
+
+#[test]
+fn good_rows_inside_unclosed_ones_are_kept() {
+    let good = json_lines(HEADERS[0], ORDERS[0]).replace("}\n", "},\n");
+    // These end within the text, at the limit on nesting, and at that on length.
+    for (unclosed, copies) in [(3, 1), (63, 1), (200, 1), (2, 6000)] {
+        let rows = rows("", &("{\"op\": [\n".repeat(unclosed) + &good.repeat(copies)));
+        let found: Vec<_> = rows.iter().map(|row| row.case.is_ok()).collect();
+        assert!(found == [vec![false; unclosed], vec![true; 2 * copies]].concat(), "{unclosed}");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod gather;
 mod kernels;
+mod ordered;
 mod parts;
 mod row_sums;
 mod scatter;
@@ -10,6 +11,7 @@ mod tests;
 mod walk;
 
 pub(crate) use gather::gather;
+pub(crate) use ordered::{Terms, add_in_order, needs_order};
 pub(crate) use scatter::{Addends, scatter, scatter_add, sum_by_row};
 pub(crate) use walk::{Selection, checked_slot};
 

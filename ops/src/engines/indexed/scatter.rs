@@ -3,6 +3,7 @@
 use super::{
     Selection,
     kernels::{Update, add_pooled, elect, pool, scatter_elements},
+    ordered::{add_selected, needs_order},
     parts::Flow,
     row_lanes,
     row_sums::RowSums,
@@ -53,7 +54,8 @@ fn replace(selection: &Selection, table: &Tensor, values: &Tensor) -> Result<()>
 
 /// Sets `out` to `base` plus the addends. `base` is `out` itself or shares nothing with it.
 ///
-/// Narrow numbers are summed in 32 bits and rounded once. The order of the terms varies between runs.
+/// Narrow numbers are summed in 32 bits and rounded once. The order of the terms varies between runs, unless the device
+/// is deterministic.
 pub(crate) fn scatter_add(out: &Tensor, base: &Tensor, selection: &Selection, addends: Addends<'_>) -> Result<()> {
     if selection.sizes.contains(&0) {
         return start_from(base, out);
@@ -76,6 +78,10 @@ fn add(out: &Tensor, base: &Tensor, selection: &Selection, values: &Tensor, scal
     if selection.is_distinct || merged.sizes_where(|role| role == Role::List).all(|size| size == 1) {
         start(out)?;
         return update(&merged, None, Update::Add, scale);
+    }
+    if needs_order(out) {
+        start(out)?;
+        return add_selected(&merged, scale);
     }
     if let Some(sums) = RowSums::plan(&merged)? {
         start(out)?;
@@ -100,6 +106,7 @@ fn add(out: &Tensor, base: &Tensor, selection: &Selection, values: &Tensor, scal
 pub(crate) fn sum_by_row(table: &Tensor, index: &Tensor, values: &Tensor, skipped: Option<usize>) -> Result<()> {
     let (selection, addends) = (Selection::along(table, 0, index)?, Addends { values, alpha: 1.into() });
     if !selection.sizes.contains(&0)
+        && !needs_order(table)
         && !selection.is_split(table, values)
         && let Some(sums) = RowSums::plan(&selection.merge(table, values)?)?
     {

@@ -95,6 +95,8 @@ impl Resample {
 
     fn taps(&self, line: &Line, window: usize) -> (Vector<usize>, Vector<Dyn>) {
         let (start, last) = (self.start(line, window), line.signal as isize - 1);
+        // As in PyTorch, a linear window moves into the signal whole. That shows only beside an infinity.
+        let start = if matches!(self.filter, Filter::Linear) { start.max(0) } else { start };
         let positions = Vector::from_fn(self.filter.reach(), |tap| (start + tap as isize).min(last).max(0) as usize);
         if matches!(self.filter, Filter::Nearest) {
             return (positions, Vector::from([Dyn::one()]));

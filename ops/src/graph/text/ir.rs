@@ -1,10 +1,10 @@
 //! TorchScript IR without control flow.
 
-use super::scanner::{Parsed, Scanner};
-use crate::{
-    Value,
-    graph::{Argument, Graph, InputKind},
+use super::{
+    constant::constant,
+    scanner::{Parsed, Scanner},
 };
+use crate::graph::{Argument, Graph, InputKind};
 use rustc_hash::FxHashMap;
 use tilewright_runtime::{DType, TensorSpec};
 
@@ -13,6 +13,11 @@ const MOST_CALLS: usize = 10_000;
 /// Of one call, with each item of a list counted.
 const MOST_ARGUMENTS: usize = 4096;
 const MOST_AXES: usize = 16;
+/// Of tuples in tuples.
+const MOST_NESTING: usize = 8;
+
+const MODULE: &str = "is a module, whose weights are not in the text: print \
+    `torch.jit._get_trace_graph(module, inputs)[0]` in place of its graph, which makes them inputs";
 
 /// Reads all that the scanner has.
 pub(super) fn graph(mut text: Scanner<'_>) -> Parsed<Graph> {
@@ -63,6 +68,9 @@ impl<'a> Parser<'a> {
 
     fn input(&mut self, text: &mut Scanner<'a>) -> Parsed<()> {
         let input = declaration(text)?;
+        if input.type_name.starts_with("__torch__") {
+            return Err(input.place.error(format!("`%{}` {MODULE}", input.name)));
+        }
         let unsupported =
             || input.place.error("an input must be a tensor of a supported dtype, an int, a float or a bool");
         let variable = self.graph.input(&format!("%{}", input.name), input.kind.clone().ok_or_else(unsupported)?);
@@ -78,21 +86,27 @@ impl<'a> Parser<'a> {
         let namespace = text.word("an operator")?;
         text.expect("::")?;
         let name = format!("{namespace}::{}", text.word("an operator")?);
-        let constant = if name == "prim::Constant" { Some(constant(text, targets[0].type_name)?) } else { None };
+        let constant = if name == "prim::Constant" { Some(self.constant(text, &targets)?) } else { None };
         let arguments = self.arguments(text)?;
         if text.eat_all(&[",", "scope", ":"]) {
             text.skip_line();
         }
         let meanings = match (constant, &*name, &arguments[..]) {
             (Some(constant), ..) => vec![constant],
-            (_, "prim::ListConstruct" | "prim::TupleConstruct", items) => {
+            (_, "prim::TupleConstruct", items) => {
+                let flat = items
+                    .iter()
+                    .flat_map(|item| if let Argument::List(inner) = item { inner } else { std::slice::from_ref(item) });
+                vec![Argument::List(flat.cloned().collect())]
+            }
+            (_, "prim::ListConstruct", items) => {
                 if items.iter().any(|item| matches!(item, Argument::List(_))) {
                     return Err(start.error("a list of lists is not supported"));
                 }
                 vec![Argument::List(arguments.into())]
             }
             (_, "prim::ListUnpack" | "prim::TupleUnpack", [Argument::List(items)]) => items.to_vec(),
-            _ if self.graph.call_count() == MOST_CALLS => {
+            _ if self.graph.call_count() >= MOST_CALLS => {
                 return Err(start.error(format!("the graph has more than the limit of {MOST_CALLS} calls")));
             }
             _ => {
@@ -106,6 +120,12 @@ impl<'a> Parser<'a> {
             return Err(start.error(format!("this gives {} values, not {}", meanings.len(), targets.len())));
         }
         targets.iter().zip(meanings).try_for_each(|(target, meaning)| self.define(target, meaning))
+    }
+
+    fn constant(&mut self, text: &mut Scanner<'a>, targets: &[Declaration<'a>]) -> Parsed<Argument> {
+        let target = targets.first().ok_or_else(|| text.error("a constant needs a name"))?;
+        let example = if let Some(InputKind::Tensor(example)) = &target.kind { example.as_ref() } else { None };
+        constant(text, target.type_name, example, &mut self.graph)
     }
 
     fn arguments(&self, text: &mut Scanner<'a>) -> Parsed<Vec<Argument>> {
@@ -131,9 +151,18 @@ fn name<'a>(text: &mut Scanner<'a>) -> Parsed<&'a str> {
 fn declaration<'a>(text: &mut Scanner<'a>) -> Parsed<Declaration<'a>> {
     let (place, name) = (text.mark(), name(text)?);
     text.expect(":")?;
-    let (type_name, kind) =
-        if text.eat("(") { text.list(")", simple_type).map(|_| ("tuple", None))? } else { simple_type(text)? };
+    let (type_name, kind) = any_type(text, 0)?;
     Ok(Declaration { place, name, type_name, kind })
+}
+
+fn any_type<'a>(text: &mut Scanner<'a>, depth: usize) -> Parsed<(&'a str, Option<InputKind>)> {
+    if !text.eat("(") {
+        return simple_type(text);
+    }
+    if depth == MOST_NESTING {
+        return Err(text.error(format!("tuples are nested deeper than the limit of {MOST_NESTING}")));
+    }
+    text.list(")", |text| any_type(text, depth + 1)).map(|_| ("tuple", None))
 }
 
 fn simple_type<'a>(text: &mut Scanner<'a>) -> Parsed<(&'a str, Option<InputKind>)> {
@@ -203,32 +232,4 @@ fn layout(text: &mut Scanner<'_>) -> Parsed<Option<Layout>> {
     }
     let known = |numbers: Vec<Option<usize>>| numbers.into_iter().collect::<Option<Vec<_>>>();
     Ok(known(sizes).map(|sizes| (sizes, strides.and_then(known))))
-}
-
-/// What follows `prim::Constant`.
-fn constant(text: &mut Scanner<'_>, type_name: &str) -> Parsed<Argument> {
-    if !text.eat("[") {
-        return Ok(Value::None.into());
-    }
-    text.expect("value")?;
-    text.expect("=")?;
-    let scalar = |text: &mut Scanner<'_>| match type_name {
-        "int" | "Long" | "Int" => text.parsed::<i64>("an integer").map(Argument::from),
-        "float" | "Double" | "Float" => text.parsed::<f64>("a number").map(Argument::from),
-        "bool" if text.eat("1") || text.eat("True") => Ok(true.into()),
-        "bool" if text.eat("0") || text.eat("False") => Ok(false.into()),
-        "bool" => Err(text.expected("0 or 1")),
-        "str" | "Device" => text.string().map(Argument::from),
-        _ => Err(text.error(format!("a constant of type `{type_name}` is not supported"))),
-    };
-    let value = if text.eat("[") {
-        Argument::List(text.list("]", scalar)?.into())
-    } else if text.eat("{") {
-        // A tensor of rank 0, which is how a traced program holds a Python number.
-        let number = scalar(text)?;
-        text.expect("}").map(|()| number)?
-    } else {
-        scalar(text)?
-    };
-    text.expect("]").map(|()| value)
 }

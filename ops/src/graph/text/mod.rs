@@ -1,5 +1,6 @@
 //! Reads graphs from text.
 
+mod constant;
 mod ir;
 mod list;
 mod scanner;

@@ -65,6 +65,38 @@ pub(super) fn spread(
     });
 }
 
+/// The terms of [`spread`] for the points from `first` on, tap by tap: the pixel of `images`, the point and the weight.
+#[kernel]
+pub(super) fn list_taps(
+    grid: &View<Any, 4>,
+    images: &View<Any, 4>,
+    pixels: &mut View<i32, 3>,
+    points: &mut View<i32, 3>,
+    weights: &mut View<Any, 3>,
+    first: usize,
+    #[comptime] sampling: Sampling,
+) {
+    if global_id() >= pixels.size(0) {
+        return;
+    }
+    let at = unravel(first + global_id(), [grid.size(0), grid.size(1), grid.size(2)]);
+    let (height, width) = (images.size(2), images.size(3));
+    with_dtype(weights.dtype(), || {
+        let [rows, columns] = sampling.taps_at(grid, [at[0], at[1], at[2]], images);
+        #[unroll]
+        for y in 0..sampling.filter.reach() {
+            #[unroll]
+            for x in 0..sampling.filter.reach() {
+                let (tap, row, column) = ([global_id(), y, x], rows.positions[y], columns.positions[x]);
+                let (pixel, nowhere) = ((at[0] * height + row) * width + column, images.size(0) * height * width);
+                pixels[tap] = select((row < height) & (column < width), pixel, nowhere) as i32;
+                points[tap] = (first + global_id()) as i32;
+                weights[tap] = (rows.weights[y] * columns.weights[x]) as Any;
+            }
+        }
+    });
+}
+
 /// The gradient for the grid.
 #[kernel]
 pub(super) fn slopes(

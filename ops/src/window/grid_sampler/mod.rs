@@ -6,13 +6,20 @@ mod sampling;
 use super::images::{batch_plane, require_float, require_planes};
 use crate::{
     copy::contiguous_as,
-    engines::{split::along_leading, window::Filter},
+    engines::{
+        indexed::{Terms, add_in_order, needs_order},
+        split::along_leading,
+        window::Filter,
+    },
+    shape::channels_last,
 };
 use sampling::{Padding, Sampling};
-use tilewright_runtime::{Error, Grid, Result, Tensor};
+use tilewright_runtime::{DType, Error, Grid, Result, Tensor};
 
 /// Channels that share one thread's taps.
 const CHANNELS_PER_THREAD: usize = 8;
+/// Taps times channels that are summed in order at a time, which bounds the memory that their lists take.
+const LISTED_VALUES: usize = 1 << 23;
 
 /// Checks the arguments, and gives the sampling with the size of a plane of the result.
 fn sampling(
@@ -47,6 +54,28 @@ fn channel_groups(sampled: &Tensor) -> (usize, Grid) {
     (groups, Grid::covering(sampled.len() / sampled.size(1).max(1) * groups))
 }
 
+/// Adds each point's gradient to the pixels that it was sampled from.
+fn spread(gradient: &Tensor, grid: &Tensor, sums: &Tensor, sampling: Sampling) -> Result<()> {
+    if gradient.is_empty() || !needs_order(sums) {
+        let (groups, threads) = channel_groups(gradient);
+        return kernels::spread::launch(threads, gradient, grid, sums, groups, sampling);
+    }
+    let (values, table) = (gradient.permute(&channels_last(4))?, sums.permute(&channels_last(4))?);
+    let (columns, reach) = (gradient.size(1), sampling.filter.reach());
+    let (point_count, batch) = (gradient.len() / columns, (LISTED_VALUES / (columns * reach * reach)).max(1));
+    for first in (0..point_count).step_by(batch) {
+        let count = batch.min(point_count - first);
+        let list = |dtype| Tensor::empty(sums.device(), &[count, reach, reach], dtype);
+        let lists = [list(DType::I32)?, list(DType::I32)?, list(sums.dtype())?];
+        let [pixels, points, weights] = &lists;
+        kernels::list_taps::launch(Grid::covering(count), grid, sums, pixels, points, weights, first, sampling)?;
+        let [pixels, points, weights] = lists.map(|list| list.view(&[list.len()]));
+        let terms = Terms { rows: &pixels?, values: &values, weights: Some((&points?, &weights?)), columns };
+        add_in_order(&table, terms, (1.into(), sums.dtype()))?;
+    }
+    Ok(())
+}
+
 ops! {
     /// Samples (N, C, H, W) at the points of `grid`, which is (N, rows, columns, 2) and holds x and y from -1 to 1.
     ///
@@ -70,7 +99,7 @@ ops! {
     }
 
     /// The gradients of [`grid_sampler_2d`] for `input` and for `grid`. The first is summed in an order that varies
-    /// between runs.
+    /// between runs, unless the device is deterministic.
     "aten.grid_sampler_2d_backward.default" =>
     fn grid_sampler_2d_backward(
         grad_output: &Tensor,
@@ -89,8 +118,7 @@ ops! {
         let grad_input = for_input.then(|| {
             let sums = Tensor::zeros(input.device(), input.sizes(), input.dtype().wide())?;
             along_leading(&[input.size(0)], &[grad_output, grid], &[&sums], |inputs, sums| {
-                let (groups, threads) = channel_groups(inputs[0]);
-                kernels::spread::launch(threads, inputs[0], inputs[1], sums[0], groups, sampling)
+                spread(inputs[0], inputs[1], sums[0], sampling)
             })?;
             contiguous_as(&sums, input.dtype())
         });
