@@ -2,6 +2,7 @@
 
 mod backend;
 mod call;
+mod determinism;
 mod device;
 mod error;
 mod graph;

@@ -3,6 +3,7 @@
 mod adapter;
 mod clocks;
 mod cpu;
+mod determinism;
 mod dump;
 mod faults;
 mod fork;
@@ -58,6 +59,7 @@ struct Shared {
     faults: Faults,
     process: Process,
     tuner: Tuner,
+    is_deterministic: std::sync::atomic::AtomicBool,
     /// When the last warm-up ended.
     warmed_at: Mutex<Option<Instant>>,
     launches: AtomicU64,
@@ -90,7 +92,7 @@ impl Device {
             Backend::Cpu | Backend::Check => Ok(Self::open_interpreter(backend == Backend::Check, portable)),
             Backend::Auto => Self::open_gpu(portable).or_else(|error| {
                 static NOTICE: Once = Once::new();
-                NOTICE.call_once(|| eprintln!("tilewright: {error}; kernels run on the CPU interpreter"));
+                NOTICE.call_once(|| crate::notice::notice(&format!("{error}; kernels run on the CPU interpreter")));
                 Ok(Self::open_interpreter(false, portable))
             }),
         }
@@ -146,6 +148,7 @@ impl Device {
             plans: Default::default(),
             faults: Default::default(),
             process: Process::current(),
+            is_deterministic: Default::default(),
             tuner: Default::default(),
             warmed_at: Default::default(),
             launches: Default::default(),
