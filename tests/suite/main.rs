@@ -7,6 +7,8 @@ mod collectives;
 #[cfg(feature = "ops")]
 mod concurrency;
 mod debugging;
+#[cfg(feature = "ops")]
+mod determinism;
 mod differential;
 mod emulation;
 mod export;
@@ -26,6 +28,8 @@ mod random_kernels;
 mod refusals;
 #[cfg(feature = "ops")]
 mod scratch;
+#[cfg(feature = "ops")]
+mod spoiled;
 mod support;
 mod threads;
 mod tile_accuracy;

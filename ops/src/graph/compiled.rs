@@ -4,10 +4,11 @@ use super::{Graph, Variable, fuse::fuse, record::Step, trace::Trace, values::Val
 use crate::{
     Value,
     form::{Form, tensors_in},
+    promotion::{default_float, with_default_float},
 };
 use smallvec::SmallVec;
 use std::sync::{Arc, PoisonError, RwLock};
-use tilewright_runtime::{Device, Result, Tensor, capture::Replay};
+use tilewright_runtime::{DType, Device, Result, Tensor, capture::Replay};
 
 /// The plans that are kept for each stretch. Past this many, the oldest is dropped.
 const MOST_PLANS: usize = 64;
@@ -20,6 +21,8 @@ const LONGEST_STRETCH: usize = 512;
 pub struct CompiledGraph {
     graph: Graph,
     device: Device,
+    /// That of the time when the graph was compiled, so that all its plans agree.
+    default_float: DType,
     /// For each node, the plans of the stretches that start there, the newest last.
     plans: Vec<RwLock<Vec<Arc<Plan>>>>,
 }
@@ -29,6 +32,7 @@ struct Plan {
     end: usize,
     /// The node at `end` cannot be planned.
     is_cut_short: bool,
+    is_deterministic: bool,
     reads: Vec<(Variable, Form)>,
     replay: Replay,
     /// What later nodes and the outputs need.
@@ -39,7 +43,8 @@ type Tensors<'a> = SmallVec<[&'a Tensor; 16]>;
 
 impl CompiledGraph {
     pub(super) fn new(graph: Graph, device: Device) -> Self {
-        Self { plans: graph.nodes.iter().map(|_| RwLock::default()).collect(), graph, device }
+        let plans = graph.nodes.iter().map(|_| RwLock::default()).collect();
+        Self { graph, device, default_float: default_float(), plans }
     }
 
     /// The graph that this runs.
@@ -49,6 +54,10 @@ impl CompiledGraph {
 
     /// Queues the graph's work, and gives its outputs.
     pub fn run(&self, inputs: &[Value]) -> Result<Vec<Value>> {
+        with_default_float(self.default_float, || self.run_stretches(inputs))
+    }
+
+    fn run_stretches(&self, inputs: &[Value]) -> Result<Vec<Value>> {
         let (mut values, mut position) = (Values::new(&self.graph, &self.device, inputs)?, 0);
         while position < self.graph.nodes.len() {
             let (plan, tensors) = self.plan(position, &values)?;
@@ -67,17 +76,18 @@ impl CompiledGraph {
 
     /// A plan for these values from a node on, and the tensors that it reads.
     fn plan<'a>(&self, start: usize, values: &'a Values<'_>) -> Result<(Arc<Plan>, Tensors<'a>)> {
+        let is_deterministic = self.device.is_deterministic();
         let fitting = |plan: &Arc<Plan>| {
             let mut tensors = Tensors::new();
             let fits = plan.reads.iter().all(|(variable, form)| form.matches(values.get(*variable), &mut tensors));
-            fits.then(|| (plan.clone(), tensors))
+            (fits && plan.is_deterministic == is_deterministic).then(|| (plan.clone(), tensors))
         };
         if let Some(found) =
             self.plans[start].read().unwrap_or_else(PoisonError::into_inner).iter().rev().find_map(fitting)
         {
             return Ok(found);
         }
-        let plan = Arc::new(self.new_plan(start, values)?);
+        let plan = Arc::new(self.new_plan(start, values, is_deterministic)?);
         let mut plans = self.plans[start].write().unwrap_or_else(PoisonError::into_inner);
         if plans.len() == MOST_PLANS {
             plans.remove(0);
@@ -86,7 +96,7 @@ impl CompiledGraph {
         Ok(fitting(&plan).expect("a plan fits the values that it was made for"))
     }
 
-    fn new_plan(&self, start: usize, real: &Values<'_>) -> Result<Plan> {
+    fn new_plan(&self, start: usize, real: &Values<'_>, is_deterministic: bool) -> Result<Plan> {
         let limit = self.graph.nodes.len().min(start + LONGEST_STRETCH);
         let mut trace = Trace::begin(&self.device)?;
         let end = (start..limit).find(|&position| !trace.add(&self.graph.nodes[position], real)).unwrap_or(limit);
@@ -107,6 +117,6 @@ impl CompiledGraph {
             });
         }
         let replay = Replay::new(&self.device, &inputs, launches, &outputs)?;
-        Ok(Plan { end, is_cut_short: end < limit, reads, replay, results })
+        Ok(Plan { end, is_cut_short: end < limit, is_deterministic, reads, replay, results })
     }
 }

@@ -16,7 +16,7 @@ pub(super) const MAX_DATA_BYTES: usize = DATA_BUDGET + MAX_PARAMETER_BYTES;
 
 pub(super) enum Command {
     Launch(Launch),
-    Clear { buffer: Buffer, bytes: u64 },
+    Clear { buffer: Buffer, offset: u64, bytes: u64 },
     Copy { from: Buffer, range: Range<usize>, to: Buffer, offset: u64 },
 }
 
@@ -66,7 +66,11 @@ impl Batch {
     }
 
     pub fn is_full(&self, most_commands: usize) -> bool {
-        self.commands.len() >= most_commands || self.data.len() >= DATA_BUDGET
+        self.commands.len() >= most_commands || !self.has_room_for_data()
+    }
+
+    pub fn has_room_for_data(&self) -> bool {
+        self.data.len() < DATA_BUDGET
     }
 
     pub fn push(&mut self, command: Command) {
@@ -105,7 +109,7 @@ impl Batch {
                     self.encode_pass(&mut encoder, run, timer.as_ref());
                     timer.inspect(|timer| timer.resolve(&mut encoder));
                 }
-                Command::Clear { buffer, bytes } => encoder.clear_buffer(buffer, 0, Some(*bytes)),
+                Command::Clear { buffer, offset, bytes } => encoder.clear_buffer(buffer, *offset, Some(*bytes)),
                 Command::Copy { from, range, to, offset } => {
                     encoder.copy_buffer_to_buffer(from, range.start as u64, to, *offset, range.len() as u64);
                 }

@@ -1,10 +1,16 @@
 //! The calls into wgpu that can fail, with their failures turned into errors.
 
+use crate::device::fork::Process;
 use crate::device::memory::out_of_memory;
 use crate::{Error, ErrorKind, Result};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 use wgpu::{ErrorFilter, SubmissionIndex};
+
+/// How long a wait goes on before it asks whether it is interrupted.
+const PATIENCE: Duration = Duration::from_millis(50);
 
 /// Who requested the wgpu device, and so sets its error handlers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,10 +19,14 @@ pub(in crate::device) enum Owner {
     Program,
 }
 
-pub(super) struct Context {
+pub(in crate::device) struct Context {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub is_software: bool,
+    pub process: Process,
+    pub is_interrupted: OnceLock<fn() -> bool>,
+    /// The last wait was given up, so the next asks at once: the rest of an operator may have many.
+    was_interrupted: AtomicBool,
     owner: Owner,
     /// The first failure. It is final: queued work may have been dropped, so no later result can be trusted.
     failure: Arc<OnceLock<String>>,
@@ -25,7 +35,9 @@ pub(super) struct Context {
 impl Context {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue, owner: Owner) -> Self {
         let is_software = device.adapter_info().device_type == wgpu::DeviceType::Cpu;
-        let context = Self { device, queue, is_software, owner, failure: Default::default() };
+        let (process, is_interrupted, failure) = (Process::current(), OnceLock::new(), Arc::default());
+        let context =
+            Self { device, queue, is_software, process, is_interrupted, was_interrupted: false.into(), owner, failure };
         if owner == Owner::Runtime {
             context.install_handlers();
         }
@@ -65,8 +77,11 @@ impl Context {
         let size = size.next_multiple_of(crate::device::pool::GRANULE);
         let mapped_at_creation = usage.contains(wgpu::BufferUsages::MAP_WRITE);
         let descriptor = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation };
-        let buffer =
-            self.guard(|| self.capture(ErrorFilter::OutOfMemory, || self.device.create_buffer(&descriptor)))?;
+        // A handle of a device lists the buffers that were made through it, to unmap them, and wgpu walks the whole list
+        // whenever one is dropped. So each of the countless buffers of tensors, which are never mapped, has its own.
+        let own = self.device.as_core().filter(|_| usage.contains(wgpu::BufferUsages::STORAGE));
+        let device = own.map_or_else(|| self.device.clone(), wgpu::Device::from_core);
+        let buffer = self.guard(|| self.capture(ErrorFilter::OutOfMemory, || device.create_buffer(&descriptor)))?;
         self.check()?;
         buffer.map_err(|_| out_of_memory(size))
     }
@@ -90,13 +105,33 @@ impl Context {
         index.ok_or_else(|| self.fail("it was lost before a submission"))
     }
 
-    /// Waits for one submission and those before it, or for all.
-    pub fn wait(&self, submission_index: Option<SubmissionIndex>) -> Result<()> {
+    /// Waits for one submission and those before it, or for all. The caller must hold no lock, as the program may be called.
+    pub fn wait(&self, submission: Option<SubmissionIndex>) -> Result<()> {
+        let Some(is_interrupted) = self.is_interrupted.get() else {
+            return self.wait_at_most(submission, None).map(drop);
+        };
+        let mut patience = if self.was_interrupted.swap(false, Relaxed) { Duration::ZERO } else { PATIENCE };
+        while !self.wait_at_most(submission.clone(), Some(patience))? {
+            if is_interrupted() {
+                self.was_interrupted.store(true, Relaxed);
+                return Err(Error::new(ErrorKind::Interrupted, "the wait for the device was interrupted"));
+            }
+            patience = PATIENCE;
+        }
+        Ok(())
+    }
+
+    /// A wait that nothing interrupts. Returns whether the work is done.
+    pub fn wait_at_most(&self, submission_index: Option<SubmissionIndex>, timeout: Option<Duration>) -> Result<bool> {
         self.check()?;
         // wgpu panics if the device is lost during the wait.
-        let status = without_panic(|| self.device.poll(wgpu::PollType::Wait { submission_index, timeout: None }));
-        status.map_err(|cause| self.fail(cause))?.map_err(|cause| self.fail(cause))?;
-        self.check()
+        let status = without_panic(|| self.device.poll(wgpu::PollType::Wait { submission_index, timeout }));
+        let is_done = match status.map_err(|cause| self.fail(cause))? {
+            Ok(_) => true,
+            Err(wgpu::PollError::Timeout) => false,
+            Err(cause) => return Err(self.fail(cause)),
+        };
+        self.check().map(|()| is_done)
     }
 }
 
