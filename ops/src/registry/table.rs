@@ -96,6 +96,7 @@ macro_rules! full_function {
                 $($crate::registry::dtypes::Argument(&$p).check(stringify!($p))?;)*
                 $body
             }
+            let _scope = ::tilewright_runtime::OperatorScope::enter($name);
             operator_body($($p.into()),*).map_err(|error| error.in_operator($name))
         }
     };

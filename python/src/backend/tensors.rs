@@ -4,7 +4,7 @@ use super::{
     addresses,
     dlpack::{Description, Exchange, Place},
 };
-use crate::{device, raise, tensor::to_torch, torch::Torch};
+use crate::{device, raise, tensor::to_torch, torch::Torch, value::invalid};
 use pyo3::{intern, prelude::*, types::PyTuple};
 use tilewright::{Error, ErrorKind, Result, Tensor, TensorSpec, ops::Value};
 
@@ -17,10 +17,6 @@ pub(super) enum Uploads {
     All,
 }
 
-fn invalid(cause: impl ToString) -> Error {
-    Error::new(ErrorKind::InvalidArgument, cause.to_string())
-}
-
 /// The same view of the same storage.
 pub(super) fn unwrap(object: &Bound<'_, PyAny>, uploads: Uploads) -> Result<Tensor> {
     let py = object.py();
@@ -28,9 +24,24 @@ pub(super) fn unwrap(object: &Bound<'_, PyAny>, uploads: Uploads) -> Result<Tens
     let Description { place, address, dtype, sizes, strides } = described;
     let attribute = |name: &str| object.getattr(name).map_or_else(|error| error.to_string(), |value| value.to_string());
     let unsupported = |cause: String| Error::new(ErrorKind::Unsupported, cause);
+    // The gradient of a product with a complex number gets that number as a complex128 tensor on the CPU.
+    let is_number = place == Place::Host && sizes.is_empty() && uploads != Uploads::None;
+    if dtype.is_none() && is_number && attribute("dtype") == "torch.complex128" {
+        return unwrap(&object.call_method0("cfloat").map_err(invalid)?, uploads);
+    }
     let dtype = dtype.ok_or_else(|| unsupported(format!("{} is not supported", attribute("dtype"))))?;
     if dtype.is_complex() && object.call_method0("is_conj").and_then(|truth| truth.is_truthy()).map_err(invalid)? {
-        return Err(unsupported("has a pending conjugation: call `resolve_conj` first".into()));
+        // PyTorch leaves this to the kernels of products.
+        return match uploads {
+            Uploads::None => Err(unsupported("has a pending conjugation: call `resolve_conj` first".into())),
+            _ => unwrap(&object.call_method0("resolve_conj").map_err(invalid)?, uploads),
+        };
+    }
+    // PyTorch resolves a negation before it calls a kernel, but not in a list of indices or for a graph.
+    if uploads == Uploads::All
+        && object.call_method0(intern!(py, "is_neg")).and_then(|truth| truth.is_truthy()).map_err(invalid)?
+    {
+        return unwrap(&object.call_method0("resolve_neg").map_err(invalid)?, uploads);
     }
     let may_upload = uploads == Uploads::All || uploads == Uploads::Numbers && sizes.is_empty();
     if place != Place::Device && !(place == Place::Host && may_upload) {
