@@ -5,7 +5,7 @@ use crate::lang::{
     Comparison, Data, Maybe, Val, Value,
     data::Same,
     refuse, select,
-    value::{assign, snapshot},
+    value::{snapshot, update},
 };
 use std::slice;
 
@@ -20,7 +20,7 @@ pub trait ArrayMethods<V: Value + Clone>: AsRef<[V]> + AsMut<[V]> {
         if own.len() != values.len() {
             refuse(format!("{} elements cannot be copied into {}", values.len(), own.len()));
         }
-        own.iter_mut().zip(values).for_each(|(place, value)| assign(place, value));
+        own.iter_mut().zip(values).for_each(|(place, value)| update(place, value));
     }
 
     fn clone_from_slice(&mut self, values: &[V]) {
@@ -34,7 +34,7 @@ pub trait ArrayMethods<V: Value + Clone>: AsRef<[V]> + AsMut<[V]> {
     }
 
     fn fill_with(&mut self, mut value: impl FnMut() -> V) {
-        self.as_mut().iter_mut().for_each(|place| assign(place, value()));
+        self.as_mut().iter_mut().for_each(|place| update(place, value()));
     }
 
     fn fill(&mut self, value: V) {
@@ -62,7 +62,7 @@ pub trait ArrayMethods<V: Value + Clone>: AsRef<[V]> + AsMut<[V]> {
         for (places, sources) in [(&at_a, &at_b), (&at_b, &at_a)] {
             let value = pick(&old, sources);
             for &(position, is_meant) in places {
-                when(is_meant, || assign(&mut self.as_mut()[position], value.clone()));
+                when(is_meant, || update(&mut self.as_mut()[position], value.clone()));
             }
         }
     }

@@ -4,7 +4,7 @@ use super::{Edition, Lift, Probe, Visit, Visited, Watch, check_index, control::w
 use crate::lang::trace::{build, with_trace};
 use crate::lang::{
     Data, Handle, Scalar, Val, Value, Vector, View, refuse, select,
-    value::{Pieces, assign, assign_scalar, declare, map_scalars, snapshot},
+    value::{Pieces, assign_scalar, declare, map_scalars, snapshot, update},
 };
 use std::{
     marker::PhantomData,
@@ -43,7 +43,7 @@ pub trait Indexed<I> {
     fn update_element(&mut self, index: I, change: impl FnMut(&mut Self::Item));
 
     fn set_element(&mut self, index: I, [mut value]: [Self::Item; 1], visit: Visit<Self::Item>) {
-        self.update_element(index, |element| assign(&mut Visited(element, visit), Visited(&mut value, visit)));
+        self.update_element(index, |element| update(&mut Visited(element, visit), Visited(&mut value, visit)));
     }
 }
 

@@ -66,7 +66,11 @@ pub mod methods {
     };
 }
 
-use crate::lang::{compare, trace::with_trace, value::declare};
+use crate::lang::{
+    compare,
+    trace::with_trace,
+    value::{declare, update},
+};
 use tilewright_ir::{Binary, Location};
 
 /// Helpers are inlined, so a deeper chain of calls is recursion that no constant ends.
@@ -181,5 +185,5 @@ pub fn variable<V: Value>(mut value: V, name: &'static str) -> V {
 }
 
 pub fn assign_to<V>(place: &mut V, [mut value]: [V; 1], visit: Visit<V>) {
-    assign(&mut Visited(place, visit), Visited(&mut value, visit));
+    update(&mut Visited(place, visit), Visited(&mut value, visit));
 }

@@ -1,7 +1,7 @@
 //! Operators on scalars. Integers wrap, as in Rust's release builds, and narrow floats round after each operation.
 
 use super::{
-    Bits, Int, Number, Raw, Val, cast::narrowed, math, refuse, scalar::is_pointer_sized, trace::build, value::assign,
+    Bits, Int, Number, Raw, Val, cast::narrowed, math, refuse, scalar::is_pointer_sized, trace::build, value::update,
 };
 use crate::{Complex64, DType};
 use std::ops::*;
@@ -79,7 +79,7 @@ macro_rules! operators {
 
         impl<$($generics)*> $assign<$other> for Val<T> {
             fn $assign_method(&mut self, other: $other) {
-                assign(self, $name::$method(*self, other));
+                update(self, $name::$method(*self, other));
             }
         }
     };

@@ -4,7 +4,7 @@ use super::{
     Data, Scalar, Val, Value,
     data::Same,
     refuse, select,
-    value::{Part, assign, replace, snapshot},
+    value::{Part, replace, snapshot, update},
 };
 use crate::expansion::{
     Watch, assert,
@@ -180,12 +180,12 @@ impl<V: Data<Stored = V> + Value> Maybe<V> {
     }
 
     pub fn get_or_insert_with(&mut self, value: impl FnOnce() -> V) -> &mut V {
-        when(self.is_none(), || assign(self, Some(value()).into()));
+        when(self.is_none(), || update(self, Some(value()).into()));
         self.stored.as_mut().expect("it has been assigned")
     }
 
     pub fn insert(&mut self, value: V) -> &mut V {
-        assign(self, Some(value).into());
+        update(self, Some(value).into());
         self.stored.as_mut().expect("it has been assigned")
     }
 }

@@ -98,9 +98,14 @@ pub(crate) fn declare(value: &mut dyn Value, name: &'static str) {
     });
 }
 
-/// `*place = value`.
+/// Assigns to the variables in `place`, which may be a copy that stands for their own place.
 pub fn assign<V: Value>(place: &mut V, mut value: V) {
     assign_pieces(&Pieces::of(place), &Pieces::of(&mut value));
+}
+
+/// `*place = value`, for a place that the author can copy. Each copy is out of date afterwards.
+pub(crate) fn update<V: Value>(place: &mut V, value: V) {
+    assign(place, value);
     Edition::renew(place);
 }
 

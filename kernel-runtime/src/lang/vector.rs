@@ -3,7 +3,7 @@
 use super::{
     Bits, Int, Number, Raw, Scalar, Val, Value, refuse,
     trace::with_trace,
-    value::{Part, assign, snapshot},
+    value::{Part, snapshot, update},
 };
 use crate::expansion::{Edition, Watch};
 use std::{marker::PhantomData, ops::*};
@@ -227,7 +227,7 @@ macro_rules! operators {
 
         impl<T: Scalar, O> $assign<O> for Vector<T> where Self: $name<O, Output = Self> {
             fn $assign_method(&mut self, other: O) {
-                assign(self, $name::$method(*self, other));
+                update(self, $name::$method(*self, other));
             }
         }
     };
