@@ -22,13 +22,18 @@ fn take_derives(attributes: &mut [Attribute], names: &[&str]) -> Vec<String> {
 fn impls(
     name: &Ident,
     generics: &Generics,
-    members: &[Member],
+    fields: &[(Member, Type)],
     blank: Option<TokenStream>,
     compares: bool,
 ) -> TokenStream {
     let (support, (parameters, arguments, bounds)) = (support(Span::call_site()), generics.split_for_impl());
     let methods = quote!(#[allow(unused_imports)] use #support::methods::*;);
-    let blank = blank.into_iter();
+    let (blank, members) = (blank.into_iter(), Vec::from_iter(fields.iter().map(|(member, _)| member)));
+    // The lifetime keeps rustc from rejecting a bound that does not hold.
+    let mut duplicable = generics.clone();
+    let predicates = fields.iter().map(|(_, ty)| -> WherePredicate { parse_quote!(for<'any> #ty: #support::Duplicate) });
+    duplicable.make_where_clause().predicates.extend(predicates);
+    let duplicable = duplicable.where_clause;
     let same = compares.then(|| {
         quote! {
             impl #parameters #support::Same for #name #arguments #bounds {
@@ -52,6 +57,12 @@ fn impls(
             fn watch(&self, watch: &mut #support::Watch) {
                 #methods
                 #(watch.include(#support::Probe(&self.#members).referent().watched());)*
+            }
+        }
+
+        impl #parameters #support::Duplicate for #name #arguments #duplicable {
+            fn duplicate(&self) -> Self {
+                Self { #(#members: #support::Duplicate::duplicate(&self.#members)),* }
             }
         }
 
@@ -80,8 +91,7 @@ fn impls(
             }
         }
 
-        // The lifetime keeps rustc from rejecting a bound that does not hold.
-        impl #support::Pick for &#name where for<'a> #name: ::std::clone::Clone {
+        impl #support::Pick for &#name where for<'any> #name: ::std::clone::Clone {
             type Picked = #name;
 
             fn picked(self) -> #name {
@@ -103,7 +113,8 @@ pub fn rewrite_struct(item: &mut ItemStruct, errors: &mut Errors) -> TokenStream
     let (support, members) = (support(Span::call_site()), Vec::from_iter(item.fields.members()));
     let types = item.fields.iter().map(|field| &field.ty);
     let blank = quote!(Self { #(#members: #support::Probe(::std::marker::PhantomData::<#types>).blank_field()?),* });
-    impls(&item.ident, &item.generics, &members, item.generics.params.is_empty().then_some(blank), compares)
+    let fields = Vec::from_iter(members.into_iter().zip(item.fields.iter().map(|field| field.ty.clone())));
+    impls(&item.ident, &item.generics, &fields, item.generics.params.is_empty().then_some(blank), compares)
 }
 
 /// Gives a struct that has a constant for each variant.
@@ -126,7 +137,7 @@ pub fn expand_enum(mut item: ItemEnum, errors: &mut Errors) -> TokenStream {
     });
     let is_default = |variant: &&Variant| variant.attrs.iter().any(|attribute| attribute.path().is_ident("default"));
     let (first, default) = (names[0], variants.iter().find(is_default).map(|variant| &variant.ident).into_iter());
-    let impls = impls(name, &item.generics, &[Member::from(0)], Some(quote!(Self::#first)), true);
+    let impls = impls(name, &item.generics, &[(Member::from(0), parse_quote!(#support::Variant))], Some(quote!(Self::#first)), true);
     quote! {
         #(#attrs)*
         #[derive(Clone, Copy)]

@@ -266,10 +266,12 @@ fn integer_functions_are_rusts() {
     }
     compare! { [u8, u64] |x, y|
         x.next_power_of_two() => x.checked_next_power_of_two().unwrap_or(0);
-        x.checked_next_power_of_two().unwrap_or(y);
+        x.checked_next_power_of_two().unwrap_or(y) ^ x.checked_next_multiple_of(y).unwrap_or(x);
     }
     compare! { [i8, i32, i64] |x, y|
         x.unsigned_abs() >> 1;
+        x.checked_ilog10().unwrap_or(99) + 100 * x.checked_ilog(y).unwrap_or(99);
+        x.checked_isqrt().unwrap_or(y) ^ x.saturating_div(y | T::one()) => x.checked_isqrt().unwrap_or(y) ^ x.saturating_div(y | 1);
         x.checked_abs().unwrap_or(y) ^ x.saturating_abs() >> 1 ^ y.saturating_neg();
         (x as u32).saturating_add_signed(y as i32) ^ (y as u32).checked_add_signed(x as i32).unwrap_or(7);
         x.signum();

@@ -99,6 +99,7 @@ impl Rewriter<'_> {
         match args.first().map(bare) {
             None if is_one_of(method, &["min", "max"]) => Some("ordered_items"),
             _ if [ADAPTS_ITEMS, SEARCHES, CONSUMES_ITEMS].iter().any(|names| is_one_of(method, names)) => Some("items"),
+            None if method == "flatten" => Some("optional_items"),
             _ if method == "step_by" => Some("plain_items"),
             Some(other) if is_one_of(method, &["zip", "chain"]) && self.is_ours(other) => Some("items"),
             Some(Expr::Closure(closure)) if method == "flat_map" && self.is_ours(&closure.body) => Some("items"),

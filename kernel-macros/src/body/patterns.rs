@@ -191,6 +191,9 @@ impl Rewriter<'_> {
                 captures.push((Pat::Ident(PatIdent { subpat: None, ..name.clone() }), part.clone()));
                 self.capture(inner, part, captures);
             }
+            (Pat::Reference(inner), _) if Tests::of([pattern]).option => {
+                self.capture(&inner.pat, &quote_spanned!(span=> (*#part)), captures);
+            }
             (Pat::Or(_), _) if Tests::of([pattern]).may_be_at_run_time() => {
                 self.errors.add(pattern, "alternatives inside a pattern cannot bind names: write an arm for each");
             }

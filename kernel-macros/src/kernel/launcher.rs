@@ -155,7 +155,7 @@ impl Parameter {
             Kind::Comptime => quote!(),
             Kind::Data { ty, .. } => {
                 let value = if self.is_omitted(purpose) { quote!(None) } else { quote!(Some(#name)) };
-                quote_spanned!(ty.span()=> <#ty as #support::Argument>::describe(&mut #call, #text, ::std::option::Option::#value);)
+                quote_spanned!(ty.span()=> <#ty as #support::KernelArgument>::describe(&mut #call, #text, ::std::option::Option::#value);)
             }
             Kind::Invalid => quote!(let _ = #name;),
             Kind::Views { view, writable, count } => {
@@ -181,7 +181,7 @@ impl Parameter {
             Kind::Scalars { .. } => quote!(let #name = #arguments.scalars();),
             Kind::Data { ty, .. } => {
                 let support = support(ty.span());
-                quote_spanned!(ty.span()=> let #name = <#ty as #support::Argument>::receive(#arguments);)
+                quote_spanned!(ty.span()=> let #name = <#ty as #support::KernelArgument>::receive(#arguments);)
             }
             Kind::Comptime | Kind::Invalid => quote!(),
         }

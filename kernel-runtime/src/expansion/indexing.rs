@@ -1,9 +1,9 @@
 //! `base[index]`, for views, vectors, arrays and slices.
 
-use super::{Edition, Lift, Probe, Visit, Visited, Watch, check_index, control::when, less, state::refuse_changed};
+use super::{Duplicate, Edition, Lift, Probe, Visit, Visited, Watch, check_index, control::when, less, state::refuse_changed};
 use crate::lang::trace::{build, with_trace};
 use crate::lang::{
-    Data, Handle, Scalar, Val, Value, Vector, View, refuse, select,
+    Handle, Scalar, Val, Value, Vector, View, refuse, select,
     value::{Pieces, assign_scalar, declare, map_scalars, snapshot, update},
 };
 use std::{
@@ -78,14 +78,14 @@ impl<V: Value> StandIn<V> {
     }
 }
 
-fn stand_in_for<V: Lift + Clone>(items: &[V], index: Val<usize>) -> StandIn<V::Lifted> {
-    let mut element = choose(items, index);
+fn stand_in_for<V: Lift>(items: &[V], index: Val<usize>, copy: fn(&V) -> V) -> StandIn<V::Lifted> {
+    let mut element = choose(items, index, copy);
     if index.bits_if_constant().is_some() {
         Edition::share(&mut element);
         return StandIn::new(element, None);
     }
     let (index, places) =
-        (snapshot(index), Vec::from_iter(items.iter().map(|item| Pieces::of(&mut item.clone().lift()))));
+        (snapshot(index), Vec::from_iter(items.iter().map(|item| Pieces::of(&mut copy(item).lift()))));
     let write_back = move |number: usize, handles: &[Handle]| {
         for (position, is_meant) in candidates(index, places.len()) {
             when(is_meant, || assign_scalar(places[position].handles[number], handles[number].get()));
@@ -194,8 +194,8 @@ pub(super) fn candidates(index: Val<usize>, len: usize) -> Vec<(usize, Val<bool>
     (0..len).map(|position| (position, index.test(Binary::Eq, position.into()))).collect()
 }
 
-fn choose<V: Lift + Clone>(items: &[V], index: Val<usize>) -> V::Lifted {
-    let item = |position: usize| items[position].clone().lift();
+fn choose<V: Lift>(items: &[V], index: Val<usize>, copy: fn(&V) -> V) -> V::Lifted {
+    let item = |position: usize| copy(&items[position]).lift();
     if index.bits_if_constant().is_some() {
         return item(constant_position(index, items.len()));
     }
@@ -205,13 +205,13 @@ fn choose<V: Lift + Clone>(items: &[V], index: Val<usize>) -> V::Lifted {
     candidates.into_iter().fold(zero, |others, (position, is_meant)| select(is_meant, item(position), others))
 }
 
-impl<V: Lift + Clone> Probe<Choice<'_, V>> {
+impl<V: Lift + Duplicate> Probe<Choice<'_, V>> {
     pub fn read_element(self) -> V::Lifted {
-        choose(self.0.items, self.0.index)
+        choose(self.0.items, self.0.index, V::duplicate)
     }
 
     pub fn stand_in(self) -> StandIn<V::Lifted> {
-        stand_in_for(self.0.items, self.0.index)
+        stand_in_for(self.0.items, self.0.index, V::duplicate)
     }
 
     pub fn indexed(self) -> StandIn<V::Lifted> {
@@ -219,14 +219,35 @@ impl<V: Lift + Clone> Probe<Choice<'_, V>> {
     }
 }
 
-pub trait PlainElement<'a, V: 'a>: Sized {
-    fn stand_in(self) -> &'a V;
+/// Plain scalars, vectors, tiles, and structs that hold more than scalars.
+pub trait ClonedElement<V: Lift>: Sized {
+    fn read_element(self) -> V::Lifted;
 
-    fn indexed(self) -> &'a V {
+    fn stand_in(self) -> StandIn<V::Lifted>;
+
+    fn indexed(self) -> StandIn<V::Lifted> {
+        self.stand_in()
+    }
+}
+
+impl<V: Lift + Clone> ClonedElement<V> for Probe<Choice<'_, V>> {
+    fn read_element(self) -> V::Lifted {
+        choose(self.0.items, self.0.index, V::clone)
+    }
+
+    fn stand_in(self) -> StandIn<V::Lifted> {
+        stand_in_for(self.0.items, self.0.index, V::clone)
+    }
+}
+
+pub trait PlainElement<'a, V: 'a> {
+    fn stand_in(&self) -> &'a V;
+
+    fn indexed(&self) -> &'a V {
         self.stand_in()
     }
 
-    fn read_element(self) -> V
+    fn read_element(&self) -> V
     where
         V: Copy,
     {
@@ -235,7 +256,7 @@ pub trait PlainElement<'a, V: 'a>: Sized {
 }
 
 impl<'a, V> PlainElement<'a, V> for Probe<Choice<'a, V>> {
-    fn stand_in(self) -> &'a V {
+    fn stand_in(&self) -> &'a V {
         &self.0.items[self.0.index]
     }
 }
@@ -246,9 +267,9 @@ pub struct ChoiceMut<'a, V> {
     index: Val<usize>,
 }
 
-impl<V: Lift + Data + Clone> Probe<ChoiceMut<'_, V>> {
+impl<V: Lift + Duplicate> Probe<ChoiceMut<'_, V>> {
     pub fn stand_in(self) -> StandIn<V::Lifted> {
-        stand_in_for(self.0.items, self.0.index)
+        stand_in_for(self.0.items, self.0.index, V::duplicate)
     }
 }
 
@@ -312,7 +333,7 @@ impl<T: Scalar> Indexed<Single> for Vector<T> {
     type ElementMut<'a> = StandIn<Val<T>>;
 
     fn element_at(&self, index: Single) -> StandIn<Val<T>> {
-        stand_in_for(&self.handles(), index.only())
+        stand_in_for(&self.handles(), index.only(), Duplicate::duplicate)
     }
 
     fn element_at_mut(&mut self, index: Single) -> StandIn<Val<T>> {

@@ -6,13 +6,14 @@
 use super::{
     Lift, Loop, Operand, Ordered, Probe, Sequence, Steps, less, less_or_equal,
     loops::{Halt, Pull, Round},
+    options::Optional,
     state::guarded,
     variable,
 };
 use crate::lang::{
     Data, Dyn, Maybe, Number, Scalar, Val, Value, refuse,
     trace::build,
-    value::{assign, snapshot},
+    value::{assign, snapshot, transform},
 };
 use std::{cell::Cell, rc::Rc};
 use tilewright_ir::Point;
@@ -60,6 +61,13 @@ impl<'a, I: Iterator<Item: Ordered> + 'a> Probe<I> {
     }
 }
 
+impl<'a, I: Iterator<Item: Optional> + 'a> Probe<I> {
+    /// Rust flattens anything else by itself.
+    pub fn optional_items(self) -> Items<'a, I::Item> {
+        Items::of(self.0)
+    }
+}
+
 impl<I: Iterator<Item: Value>> Probe<I> {
     /// `copied` would copy the handles of variables, and not their values.
     pub fn snapshots(self) -> std::iter::Map<I, fn(I::Item) -> I::Item> {
@@ -89,6 +97,10 @@ pub trait NoItems<V>: Sized {
     }
 
     fn ordered_items(self) -> V {
+        self.items()
+    }
+
+    fn optional_items(self) -> V {
         self.items()
     }
 
@@ -174,6 +186,13 @@ impl<'a, T: 'a> Items<'a, T> {
 
     pub fn filter_map<U: Data + 'a>(self, f: impl FnMut(T) -> Maybe<U> + 'a) -> Items<'a, U> {
         self.map(f).filter(Maybe::is_some).map(Maybe::contents)
+    }
+
+    pub fn flatten(self) -> Items<'a, T::Contents>
+    where
+        T: Optional,
+    {
+        self.filter(T::holds).map(T::contents)
     }
 
     pub fn take_while(self, mut test: impl FnMut(&T) -> Val<bool> + 'a) -> Self {
@@ -298,13 +317,10 @@ impl<'a, T: 'a> Items<'a, T> {
         repeat.close_for();
     }
 
-    pub fn fold<A: Value + Clone>(self, first: A, mut f: impl FnMut(A, T) -> A) -> A {
-        let mut whole = variable(first, "folded");
-        self.for_each(|item| {
-            let next = f(snapshot(whole.clone()), item);
-            assign(&mut whole, next);
-        });
-        snapshot(whole)
+    pub fn fold<A: Value>(self, first: A, mut f: impl FnMut(A, T) -> A) -> A {
+        let mut whole = Some(variable(first, "folded"));
+        self.for_each(|item| whole = whole.take().map(|whole| transform(whole, |whole| f(whole, item))));
+        snapshot(whole.expect("each round puts it back"))
     }
 
     pub fn count(self) -> Val<usize> {

@@ -8,6 +8,7 @@
 mod checks;
 mod comptime;
 pub(crate) mod control;
+mod duplicate;
 mod enums;
 mod in_place;
 mod indexing;
@@ -30,12 +31,13 @@ pub use crate::{
         refuse,
         value::{Part, assign},
     },
-    launch::{Argument, Arguments, Call, Class},
+    launch::{KernelArgument, Arguments, Call, Class},
 };
 pub(crate) use checks::check_index;
 pub use checks::{assert, panic, print, unreachable};
 pub use comptime::Comptime;
 pub use control::{Block, Branch};
+pub use duplicate::Duplicate;
 pub use enums::{Chosen, Variant};
 pub use in_place::{ArrayMethods, mem};
 pub use indexing::Position;
@@ -57,7 +59,7 @@ pub mod methods {
         comptime::NoKey as _,
         control::FinishPlain as _,
         enums::{PlainConstant as _, PlainDecision as _, PlainVariant as _},
-        indexing::{Indexed as _, PlainElement as _, PlainElementMut as _},
+        indexing::{ClonedElement as _, Indexed as _, PlainElement as _, PlainElementMut as _},
         items::NoItems as _,
         options::{Opened as _, PlainOption as _, PlainType as _, Tested as _},
         probe::{Plain as _, PlainReference as _},

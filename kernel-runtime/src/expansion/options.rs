@@ -122,6 +122,39 @@ opened! {
     ['a, V: Data<Stored = V> + Value] &'a mut Maybe<V> => &'a mut V, |this| this.stored.as_mut();
 }
 
+/// An item that `flatten` keeps or drops at run time.
+pub trait Optional {
+    type Contents;
+
+    fn holds(&self) -> Val<bool>;
+
+    fn contents(self) -> Self::Contents;
+}
+
+impl<V: Data> Optional for Maybe<V> {
+    type Contents = V;
+
+    fn holds(&self) -> Val<bool> {
+        self.is_some()
+    }
+
+    fn contents(self) -> V {
+        Maybe::contents(self)
+    }
+}
+
+impl<'a, V: Data<Stored = V> + Value> Optional for &'a Maybe<V> {
+    type Contents = &'a V;
+
+    fn holds(&self) -> Val<bool> {
+        self.is_some()
+    }
+
+    fn contents(self) -> &'a V {
+        self.opened()
+    }
+}
+
 /// The functions of `std::iter` whose closures give an `Option`.
 pub mod iter {
     use super::{Data, Maybe};

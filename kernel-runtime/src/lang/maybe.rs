@@ -10,6 +10,7 @@ use crate::expansion::{
     Watch, assert,
     control::{either, when},
 };
+use std::fmt;
 
 /// An `Option` that is decided at run time. In GPU code, every `Option` of [`Data`] is one of these.
 pub struct Maybe<V: Data> {
@@ -23,6 +24,12 @@ impl<V: Data<Stored: Copy>> Copy for Maybe<V> {}
 impl<V: Data<Stored: Clone>> Clone for Maybe<V> {
     fn clone(&self) -> Self {
         Self { is_some: self.is_some, stored: self.stored.clone() }
+    }
+}
+
+impl<V: Data<Stored: fmt::Debug>> fmt::Debug for Maybe<V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Maybe").field(&self.is_some).field(&self.stored).finish()
     }
 }
 

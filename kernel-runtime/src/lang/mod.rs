@@ -22,7 +22,7 @@ pub(crate) mod value;
 mod vector;
 mod view;
 
-pub use crate::expansion::{Comptime, Sequence};
+pub use crate::expansion::{Comptime, KernelArgument, Sequence};
 pub use collective::{Scan, group_reduce, group_scan, strided_reduce, workgroup_max, workgroup_sum};
 pub use data::Data;
 pub use faults::{raise, raise_out_of_range};

@@ -129,6 +129,20 @@ pub(crate) fn assign_scalar(place: Handle, value: ValueId) {
     }
 }
 
+/// `place = f(place)`, for a value that is in variables and cannot be cloned.
+pub(crate) fn transform<V: Value>(mut place: V, f: impl FnOnce(V) -> V) -> V {
+    let variables = Pieces::of(&mut place);
+    let mut next = f(snapshot(place));
+    assign_pieces(&variables, &Pieces::of(&mut next));
+    let mut handles = variables.handles.into_iter();
+    next.visit(&mut |part| {
+        if let Part::Scalar(handle) = part {
+            *handle = handles.next().expect("interchangeable values have equally many scalars");
+        }
+    });
+    next
+}
+
 /// `mem::swap`.
 pub fn swap<V: Value>(first: &mut V, second: &mut V) {
     let (a, b) = (Pieces::of(first), Pieces::of(second));

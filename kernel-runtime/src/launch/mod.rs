@@ -13,4 +13,4 @@ mod windows;
 pub use arguments::Arguments;
 pub use call::{Call, Class};
 pub use grid::Grid;
-pub use structs::Argument;
+pub use structs::KernelArgument;

@@ -16,7 +16,7 @@ use tilewright_ir::{Type, eval};
     label = "not a scalar, a `&View` or a `&mut View`",
     note = "mark a struct of scalars `#[device]`, or mark the parameter `#[comptime]`"
 )]
-pub trait Argument: Sized {
+pub trait KernelArgument: Sized {
     /// `value` is missing where only source is wanted.
     #[doc(hidden)]
     fn describe(call: &mut Call<'_>, name: &'static str, value: Option<Self>);
@@ -26,7 +26,7 @@ pub trait Argument: Sized {
 }
 
 #[diagnostic::do_not_recommend]
-impl<V: Data<Stored = V> + Value> Argument for V {
+impl<V: Data<Stored = V> + Value> KernelArgument for V {
     fn describe(call: &mut Call<'_>, name: &'static str, value: Option<V>) {
         let Some(blank) = V::blank() else { return call.reject(name, "has a field that is not a scalar".into()) };
         for handle in Pieces::of(&mut value.unwrap_or(blank)).handles {

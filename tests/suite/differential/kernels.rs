@@ -49,6 +49,22 @@ fn two_shared_arrays_take_turns() -> Result<()> {
     Ok(())
 }
 
+#[kernel(workgroup_size = 1)]
+fn rearrange(x: &mut View<i32>, out: &mut View<i32>) {
+    let values = x.load(0, 4);
+    let largest = values.iter().enumerate().max_by_key(|&(_, value)| value).unwrap().0;
+    out[0] = values.iter().filter(|value| *value < 9).zip(1..).map(|(value, weight)| value * weight).sum();
+    out[1] = mem::replace(&mut x[largest], -1);
+}
+
+#[test]
+fn vectors_are_iterated_and_elements_of_views_are_borrowed() -> Result<()> {
+    let (x, out) = (tensor(&[3, 9, 4, 5]), zeros(&[2], DType::I32));
+    rearrange::launch(one_workgroup(), &x, &out)?;
+    assert_eq!((x.to_vec::<i32>()?, out.to_vec::<i32>()?), (vec![3, -1, 4, 5], vec![3 + 2 * 4 + 3 * 5, 9]));
+    Ok(())
+}
+
 fn exchange<T>(a: &mut T, b: &mut T) {
     mem::swap(a, b);
 }

@@ -72,6 +72,27 @@ impl<T: Int> T {
         self.next_power_of_two().is_positive().then_some(self.next_power_of_two())
     }
 
+    /// The least multiple of a positive `step` that is not below this, if it fits.
+    pub fn checked_next_multiple_of(self, step: T) -> Option<T> {
+        let rest = self.checked_rem_euclid(step)?;
+        if rest == T::zero() { Some(self) } else { self.checked_add(step - rest) }
+    }
+
+    /// The logarithm to base 10, rounded down, if this is positive.
+    pub fn checked_ilog10(self) -> Option<u32> {
+        self.is_positive().then(|| self.ilog10())
+    }
+
+    /// The logarithm, rounded down, if this is positive and the base is 2 or more.
+    pub fn checked_ilog(self, base: T) -> Option<u32> {
+        (self.is_positive() & (base > T::one())).then(|| self.ilog(base))
+    }
+
+    /// The square root, rounded down, unless this is negative.
+    pub fn checked_isqrt(self) -> Option<T> {
+        (!self.is_negative()).then(|| self.isqrt())
+    }
+
     /// The negative, unless it wraps.
     pub fn checked_neg(self) -> Option<T> {
         T::zero().checked_sub(self)
@@ -103,6 +124,11 @@ impl<T: Int> T {
             exponent >>= 1;
         }
         power
+    }
+
+    /// The quotient, or the greatest number if that does not fit.
+    pub fn saturating_div(self, divisor: T) -> T {
+        select(self.cannot_divide(divisor), T::highest(), self / divisor)
     }
 
     /// The negative, or the greatest number if that does not fit.

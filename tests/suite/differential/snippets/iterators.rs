@@ -9,6 +9,7 @@ super::snippets! { x, a;
     product { (1..=x).product::<i32>() + a.iter().product::<i32>() }
     fold_of_a_range { (0..x).rev().fold(1, |s, i| s * 3 + i) }
     fold_of_a_pair { let (p, q) = (0..x).fold((0, 1), |(p, q), _| (q, p + q)); p * 100 + q }
+    fold_of_a_struct { (0..x).fold(Sum(0), |s, i| Sum(s.0 * 2 + i)).0 } + { struct Sum(i32); }
     fold_of_an_array { a.iter().fold(x, |s, v| s * 7 + v) }
     fold_from_none { a.into_iter().fold(None, |best, v| if v > x { Some(v) } else { best }).unwrap_or(-1) }
     for_each { let mut s = 0; (0..x).for_each(|i| s = s * 2 + i); a.iter().filter(|v| **v > x).for_each(|v| s += v); s }

@@ -45,7 +45,10 @@ super::snippets! { x, a;
         + { fn sign(way: Option<Way>) -> i32 { match way { Some(Way::Up) => 1, Some(Way::Down) => -1, None => 0 } } }
         - { enum Way { Up, Down } }
     of_a_reference { let o = if x > 2 { a.first() } else { a.last() }; match o { Some(&v) => v, None => 0 } }
-    given_to_plain_rust { [(x > 2).then_some(x)].into_iter().flatten().count() as i32 } => "whether this is `Some`"
+    flattened { let o = a.map(|v| (v > x).then_some(v)); o.iter().flatten().sum::<i32>() + o.into_iter().flatten().count() as i32 }
+    behind_a_reference { match &(x > 2).then_some(x) { &Some(v) => v, &None => 0 } }
+    in_a_struct_with_derives { Slot::default().held.unwrap_or(x) } + { #[derive(Clone, Copy, Debug, Default)] struct Slot { held: Option<i32> } }
+    given_to_plain_rust { (x > 2).then_some(x).into_iter().count() as i32 } => "whether this is `Some`"
     and_and_xor { let (p, q) = ((x > 1).then_some(x), (a[0] > 1).then_some(a[0])); p.and(q).unwrap_or(0) + p.xor(q).unwrap_or(0) * 3 }
     flatten { (x > 1).then(|| 10_i32.checked_div(a[0])).flatten().unwrap_or(-1) }
     with_a_path { let mut o = Option::None; if x > 1 { o = Option::Some(x); } o.unwrap_or(0) }
