@@ -137,6 +137,8 @@ pub enum Op {
     FragmentMulAdd(ValueId, ValueId, ValueId),
     /// Of two sums, element by element, rounded to the nearest.
     FragmentAdd(ValueId, ValueId),
+    /// A sum times an `F32` that is the same in the whole subgroup.
+    FragmentScale(ValueId, ValueId),
 }
 
 /// All are `U32`.
@@ -321,7 +323,7 @@ impl Op {
         match *self {
             Op::Constant(_) | Op::Parameter(_) | Op::Builtin(_) | Op::Counter | Op::Read(_) => SmallVec::new(),
             Op::Subgroup(Subgroup::Shuffle(b) | Subgroup::ShuffleXor(b), a) | Op::Binary(_, a, b) => [a, b][..].into(),
-            Op::FragmentAdd(a, b) => [a, b][..].into(),
+            Op::FragmentAdd(a, b) | Op::FragmentScale(a, b) => [a, b][..].into(),
             Op::Unary(_, a) | Op::Lane(a, _) | Op::Subgroup(_, a) => [a][..].into(),
             Op::Select(a, b, c) | Op::MulAdd(a, b, c) | Op::FragmentMulAdd(a, b, c) => [a, b, c][..].into(),
             Op::Load(access) => access.operands().collect(),

@@ -54,8 +54,8 @@ pub(crate) fn run<'py>(
         let keyword = keyword.to_str()?;
         named.push((keyword, convert(keyword, object)?));
     }
-    if operator.may_sum_by_scatter() {
-        crate::determinism::follow_torch(py)?;
+    if operator.may_depend_on_modes() {
+        crate::modes::follow_torch(py)?;
     }
     // A call may compile a kernel, wait for room in the queue, or run on the interpreter.
     py.detach(|| operator.call(device, &positional, &named)).map_err(raise)

@@ -19,7 +19,7 @@ impl PyCompiledGraph {
             let name = || self.0.graph().inputs().get(position).map_or("*inputs", |input| &input.name);
             values.push(value::from_python(&object).map_err(|error| raise(error.for_argument(name())))?);
         }
-        crate::determinism::follow_torch(py)?;
+        crate::modes::follow_torch(py)?;
         value::to_python(py, Value::List(py.detach(|| self.0.run(&values)).map_err(raise)?))
     }
 }

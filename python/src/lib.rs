@@ -2,10 +2,10 @@
 
 mod backend;
 mod call;
-mod determinism;
 mod device;
 mod error;
 mod graph;
+mod modes;
 mod tensor;
 mod torch;
 mod value;

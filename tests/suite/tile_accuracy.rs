@@ -20,11 +20,10 @@ fn product<T: Float>(
 
 const SIDE: usize = 16;
 
-/// The emulated H100, and the device under test if it has the same fragments.
+/// Emulated fragments with bf16 and without, and the device under test if it has any.
 fn devices() -> Vec<Device> {
-    let real =
-        Some(crate::support::device().clone()).filter(|device| device.target().fragments.is_some_and(|f| f.bf16));
-    [h100()].into_iter().chain(real).collect()
+    let real = Some(crate::support::device().clone()).filter(|device| device.target().fragments.is_some());
+    [h100(), Device::emulate(&Target::lavapipe(), true).unwrap()].into_iter().chain(real).collect()
 }
 
 /// Makes an element from its row or column, its depth, and a random number from 1 to 2 of either sign.
@@ -84,7 +83,10 @@ fn special(line: usize, k: usize, x: f32) -> f32 {
 #[test]
 fn f32_and_bf16_are_as_accurate_as_f32_arithmetic_for_any_range_of_values() -> Result<()> {
     let plain = |_, _, x| x;
-    let cases: [(&str, usize, [Recipe<'_>; 2]); 9] = [
+    let cases: [(&str, usize, [Recipe<'_>; 2]); 12] = [
+        ("every binade", 256, [&|_, k, x| scaled(x, k as i32 - 129), &|_, k, x| scaled(x, 126 - k as i32)]),
+        ("zeros first", 64, [&|_, k, x| if k < 32 { -0.0 } else { scaled(x, -50) }, &plain]),
+        ("a late outlier", 1024, [&|i, k, x| if (i, k) == (3, 777) { scaled(x, 20) } else { x }, &plain]),
         ("rows 2^60 apart", 64, [&|i, _, x| scaled(x, i as i32 % 3 * 60 - 60), &plain]),
         (
             "terms 2^120 apart",
@@ -104,7 +106,7 @@ fn f32_and_bf16_are_as_accurate_as_f32_arithmetic_for_any_range_of_values() -> R
             [DType::F32, DType::Bf16].into_iter().flat_map(|dtype| cases.map(|case| (dtype, case)))
         {
             let error = error(&device, dtype, Precision::Highest, depth, recipes)?;
-            assert!(error < 5e-7, "{name} in {dtype} on {device:?}: {error:e}");
+            assert!(error < 1e-6, "{name} in {dtype} on {device:?}: {error:e}");
         }
     }
     Ok(())
@@ -121,11 +123,11 @@ fn a_deep_sum_of_f32_does_not_drift() -> Result<()> {
 }
 
 #[test]
-fn high_precision_trades_some_bits_but_no_range() -> Result<()> {
+fn high_precision_has_the_bits_of_tf32_and_the_range_of_f32() -> Result<()> {
     for device in devices() {
         let wide = |i: usize, k, x| scaled(special(i, k, x), i as i32 % 3 * 60 - 60);
         let error = error(&device, DType::F32, Precision::High, 64, [&wide, &special])?;
-        assert!((3e-6..1e-4).contains(&error), "on {device:?}: {error:e}");
+        assert!((3e-6..2e-3).contains(&error), "on {device:?}: {error:e}");
     }
     Ok(())
 }

@@ -273,10 +273,11 @@ impl Compiler<'_> {
                 let (left, right, sum) = (self.slots.all(left)?, self.slots.all(right)?, self.slots.all(sum)?);
                 Step::Fragment(Box::new(FragmentStep::MulAdd { result: results, left, right, sum }))
             }
-            Op::FragmentAdd(a, b) => {
-                for (result, (a, b)) in results.into_iter().zip(self.slots.all(a)?.into_iter().zip(self.slots.all(b)?))
-                {
-                    self.steps.push(calculation(arithmetic::binary(Binary::Add, Type::F32), result, &[a, b])?);
+            Op::FragmentAdd(a, b) | Op::FragmentScale(a, b) => {
+                let each = if matches!(op, Op::FragmentAdd(..)) { Binary::Add } else { Binary::Mul };
+                let pairs = self.slots.all(a)?.into_iter().zip(self.slots.all(b)?.into_iter().cycle());
+                for (result, (a, b)) in results.into_iter().zip(pairs) {
+                    self.steps.push(calculation(arithmetic::binary(each, Type::F32), result, &[a, b])?);
                 }
                 return Ok(None);
             }

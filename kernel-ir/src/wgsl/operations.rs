@@ -27,6 +27,7 @@ impl Printer<'_> {
             Op::Subgroup(op, a) => self.subgroup(op, a),
             Op::FragmentLoad(role, access) => self.fragment_load(role, access),
             Op::FragmentAdd(a, b) => self.value(a).infix("+", self.value(b)),
+            Op::FragmentScale(a, b) => self.value(a).infix("*", self.value(b)),
             Op::FragmentMulAdd(a, b, c) => Expr::call("coopMultiplyAdd", [a, b, c].map(|id| self.value(id))),
             Op::Counter | Op::Load(_) | Op::Atomic(..) => unreachable!("{id:?} is used outside its scope"),
         }

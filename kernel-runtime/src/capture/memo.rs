@@ -84,7 +84,7 @@ pub fn memoized(
 ) -> Result<Vec<Tensor>> {
     let Some(device) = inputs.first().map(|first| first.device()) else { return work(inputs) };
     let noted = |inputs: &[&Tensor]| Some((work(inputs).ok()?, Arc::new(()) as Note));
-    match find_or_capture(device, Key::of((key, device.is_deterministic())), inputs, When::AtOnce, &noted) {
+    match find_or_capture(device, Key::of((key, device.modes())), inputs, When::AtOnce, &noted) {
         Some(memo) => memo.plan.run(device, inputs),
         // Running the work itself gives the true cause of a failure.
         None => work(inputs),
@@ -101,7 +101,7 @@ pub fn replay_recurring<T: Any + Send + Sync>(
     work: impl Fn(&[&Tensor]) -> Option<(Vec<Tensor>, T)>,
 ) -> Option<Result<(Vec<Tensor>, Arc<T>)>> {
     let noted = |inputs: &[&Tensor]| work(inputs).map(|(outputs, note)| (outputs, Arc::new(note) as Note));
-    let memo = find_or_capture(device, Key::of((key, device.is_deterministic())), inputs, When::Recurring, &noted)?;
+    let memo = find_or_capture(device, Key::of((key, device.modes())), inputs, When::Recurring, &noted)?;
     let note = memo.note.clone().downcast().ok()?;
     Some(memo.plan.run(device, inputs).map(|outputs| (outputs, note)))
 }

@@ -3,13 +3,13 @@
 mod adapter;
 mod clocks;
 mod cpu;
-mod determinism;
 mod dump;
 mod faults;
 mod fork;
 mod gpu;
 mod interop;
 mod memory;
+mod modes;
 mod pool;
 mod program;
 mod settings;
@@ -59,7 +59,7 @@ struct Shared {
     faults: Faults,
     process: Process,
     tuner: Tuner,
-    is_deterministic: std::sync::atomic::AtomicBool,
+    modes: modes::Modes,
     /// When the last warm-up ended.
     warmed_at: Mutex<Option<Instant>>,
     launches: AtomicU64,
@@ -148,7 +148,7 @@ impl Device {
             plans: Default::default(),
             faults: Default::default(),
             process: Process::current(),
-            is_deterministic: Default::default(),
+            modes: Default::default(),
             tuner: Default::default(),
             warmed_at: Default::default(),
             launches: Default::default(),

@@ -3,10 +3,11 @@
 //! Nothing can look inside a fragment, so a subgroup passes its sums through workgroup memory, a strip at a time.
 
 use super::{
+    bands::LOW_SCALE,
     exchange::{Places, Runs, exchange},
     longest_run,
     plan::with_tiles,
-    split, squarest_split,
+    squarest_split,
     staging::{Ready, Stage},
     teams::{Elements, Teams},
 };
@@ -133,7 +134,7 @@ impl Fragments {
     /// Takes an operand into registers if it is small enough, after which its memory is free.
     pub fn hold(self, stage: Stage) -> Ready {
         let (depth, each) = (stage.depth(), self.block[stage.side] * self.size * stage.depth() / self.lanes);
-        let (is_small, staged) = (stage.parts == 1 && each <= MOST_HELD, Ready::Staged(stage));
+        let (is_small, staged) = (each <= MOST_HELD, Ready::Staged(stage));
         if !is_small {
             return staged;
         }
@@ -144,22 +145,39 @@ impl Fragments {
 
     /// Adds to `sums`, which are variables.
     pub fn multiply(self, mut sums: Vector<Any>, operands: [&Ready; 2], depth: usize) {
-        let parts = if let Ready::Staged(stage) = operands[0] { stage.parts } else { 1 };
         let mut new: Vec<_> = sums.into_iter().map(Raw::id).collect();
         for k in (0..depth).step_by(self.size) {
-            let [left, right] =
-                operands.map(|operand| (0..parts).map(|part| self.operands(operand, part, k)).collect::<Vec<_>>());
-            for (position, sum) in new.iter_mut().enumerate() {
-                let (i, j) = (position / self.block[1], position % self.block[1]);
-                let add = |sum, (a, b): (usize, usize)| emit_sum(Op::FragmentMulAdd(left[a][i], right[b][j], sum));
-                *sum = match parts {
-                    // Tensor cores cut their sums off, which a deep sum of f32 would show. An addition rounds.
-                    split::EXACT => emit_sum(Op::FragmentAdd(*sum, split::terms(parts).fold(zero(), add))),
-                    _ => split::terms(parts).fold(*sum, add),
-                };
+            let [left, right] = operands.map(|operand| self.operands(operand, 0, k));
+            for (at, sum) in new.iter_mut().enumerate() {
+                *sum = emit_sum(Op::FragmentMulAdd(left[at / self.block[1]], right[at % self.block[1]], *sum));
             }
         }
         assign(&mut sums, new.into_iter().map(handle).collect());
+    }
+
+    /// Adds the product of scaled parts, times each of `factors`.
+    ///
+    /// Tensor cores cut their sums off, which a deep sum of f32 would show. So they start from zero, and an addition rounds.
+    pub fn multiply_scaled(self, mut sums: Vector<Any>, stages: [&Stage; 2], factors: Vector<f32>) {
+        let [left, right] = stages.map(|stage| {
+            let (ready, depths) = (Ready::Staged(stage.clone()), (0..stage.depth()).step_by(self.size));
+            let part = |part| depths.clone().map(|k| self.operands(&ready, part, k)).collect::<Vec<_>>();
+            (0..stage.parts).map(part).collect::<Vec<_>>()
+        });
+        let scale = |sum, factor: Val<f32>| emit_sum(Op::FragmentScale(sum, factor.id()));
+        let add_step = |(at, sum): (usize, Raw)| {
+            let add = |sum, [a, b]: [usize; 2]| {
+                let pairs = left[a].iter().zip(&right[b]).map(|(a, b)| (a[at / self.block[1]], b[at % self.block[1]]));
+                pairs.fold(sum, |sum, (a, b)| emit_sum(Op::FragmentMulAdd(a, b, sum)))
+            };
+            let low = match left.len() {
+                1 => zero(),
+                _ => scale([[0, 1], [1, 0]].into_iter().fold(zero(), add), LOW_SCALE.recip().into()),
+            };
+            handle(emit_sum(Op::FragmentAdd(sum.id(), factors.into_iter().fold(add(low, [0, 0]), scale))))
+        };
+        let new = sums.into_iter().enumerate().map(add_step).collect();
+        assign(&mut sums, new);
     }
 
     /// Strips one fragment high, in which neighbouring threads have neighbouring runs. Each comes with those runs' places.

@@ -5,6 +5,7 @@
 //! A tile has one of three layouts. Sums of products are in matrix `fragments` or in register `blocks`, and all other
 //! work is done in rows held by `teams`. `plan` says which, and `exchange` changes between them.
 
+mod bands;
 mod blocks;
 mod elementwise;
 mod exchange;
@@ -14,7 +15,7 @@ mod operators;
 mod pipeline;
 mod plan;
 mod product;
-mod split;
+mod scaled;
 mod staging;
 mod store;
 mod teams;

@@ -14,9 +14,9 @@ type Load<'a> = dyn Fn([Val<usize>; 2], Val<usize>) -> Vector<Any> + 'a;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Precision {
-    /// To 15 bits or more, as three products of bf16 where the device has fragments for them.
+    /// With each factor rounded to 11 bits, as in TF32, where that lets [`Tile::mma_over`] take one product of f16.
     High,
-    /// As accurately as f32's own arithmetic. [`Tile::mma_over`] takes six products of bf16 for it, where it can.
+    /// With 23 bits of each factor or more. [`Tile::mma_over`] takes three products of f16 for it, where it can.
     #[default]
     Highest,
     /// By f32's own arithmetic, off the tensor cores.

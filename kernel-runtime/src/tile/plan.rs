@@ -45,7 +45,7 @@ pub(crate) struct Plan {
     forms: FxHashMap<usize, Vec<Form>>,
     /// The changes to a class's own layout that something reads, by their numbers.
     needed: FxHashSet<usize>,
-    /// The kernel does not fit with its f32 operands split.
+    /// The kernel does not fit with its scaled operands on fragments.
     is_cramped: bool,
 }
 

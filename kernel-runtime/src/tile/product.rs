@@ -6,11 +6,11 @@ use super::{
     operand::Source,
     pipeline::prefetching,
     plan::{self, Class, Layout},
-    split,
+    scaled::Steps,
     staging::{self, Description, Form, Ready, Stage},
 };
 use crate::{
-    lang::value::{assign, declare, snapshot},
+    lang::value::{declare, snapshot},
     prelude::*,
 };
 
@@ -49,15 +49,12 @@ fn fragment_dtype(sums: Class, [left, right]: [Description; 2], can_reread: bool
     if sums.dtype != DType::F32 || left.dtype != right.dtype || !left.sizes[1].is_multiple_of(fragments.size) {
         return None;
     }
+    let can_scale = can_reread && !plan::is_cramped() && workgroup_size().constant().is_power_of_two();
     match (left.dtype, left.precision.max(right.precision)) {
         (DType::F16, _) => Some((DType::F16, 1)),
-        _ if !target().fragments?.bf16 => None,
-        (DType::Bf16, _) => Some((DType::Bf16, 1)),
-        _ if plan::is_cramped() => None,
-        (DType::F32, Precision::High) => Some((DType::Bf16, 2)),
-        (DType::F32, Precision::Highest) if can_reread && workgroup_size().constant().is_power_of_two() => {
-            Some((DType::Bf16, split::EXACT))
-        }
+        (DType::Bf16, _) if target().fragments?.bf16 => Some((DType::Bf16, 1)),
+        (DType::Bf16, _) | (DType::F32, Precision::High) if can_scale => Some((DType::F16, 1)),
+        (DType::F32, Precision::Highest) if can_scale => Some((DType::F16, 2)),
         _ => None,
     }
 }
@@ -124,45 +121,18 @@ impl Tile<Any> {
         let [Some(left), Some(right)] = [0, 1].map(|side| Stage::new(first[side].description, forms[side])) else {
             return;
         };
-        let (stages, is_exact) = ([&left, &right], left.parts == split::EXACT);
-        let fetch = |k| stages.into_iter().zip(operands(k)).map(|(stage, each)| (stage, stage.fetch(&each))).collect();
-        let ready = stages.map(|stage| Ready::Staged(stage.clone()));
-        let multiply = || self.multiply(ready.each_ref(), depth);
-
-        let mut least = Val::from(u32::MAX);
-        declare(&mut least, "least");
-        let store = |fetched: Vec<(&Stage, Runs)>| {
-            staging::replace(&fetched, barrier);
-            let elements = fetched.iter().filter(|_| is_exact).flat_map(|(_, runs)| &runs.runs).flat_map(|run| run.1);
-            assign(&mut { least }, elements.fold(snapshot(least), |least, x| least.fast_min(split::rank(x.cast()))));
+        let stages = [&left, &right];
+        let fetch = |k| {
+            let operands = operands(k);
+            [0, 1].map(|side| stages[side].fetch(&operands[side]))
         };
-        prefetching(start, end, depth.into(), &fetch, &store, &mut |_| multiply());
-        if is_exact {
-            add_remainders(snapshot(least), [start, end, depth.into()], &|k, lifted_side| {
-                let mut fetched: Vec<(&Stage, Runs)> = fetch(k);
-                for (side, (_, runs)) in fetched.iter_mut().enumerate() {
-                    *runs = runs.map(|x| remainder_or_factor(x.cast(), lifted_side, side.into()).cast());
-                }
-                staging::replace(&fetched, barrier);
-                multiply();
-            });
+        if let Layout::Fragments(fragments) = self.class.layout()
+            && left.lines.dtype() != first[0].description.dtype
+        {
+            return Steps { start, end, depth, fetch: &fetch, stages, fragments, sums: self.share }.add_products();
         }
+        let ready = stages.map(|stage| Ready::Staged(stage.clone()));
+        let mut store = |runs: [Runs; 2]| staging::replace(&Vec::from_iter(stages.into_iter().zip(runs)), barrier);
+        prefetching(start, end, depth.into(), &fetch, &mut store, &mut |_| self.multiply(ready.each_ref(), depth));
     }
-}
-
-/// If some element was too tiny for its parts, goes through the operands again for what each side has lost.
-#[device]
-fn add_remainders(least: u32, [start, end, depth]: [usize; 3], step: &dyn Fn(usize, usize)) {
-    if split::is_tiny(group_reduce(least, workgroup_size(), |a, b| a.min(b))) {
-        for lifted_side in 0..2 {
-            for k in (start..end).step_by(depth) {
-                step(k, lifted_side);
-            }
-        }
-    }
-}
-
-#[device]
-fn remainder_or_factor(x: f32, lifted_side: usize, side: usize) -> f32 {
-    select(side == lifted_side, split::lifted_remainder(x), split::lowered(x))
 }

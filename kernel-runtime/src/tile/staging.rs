@@ -5,10 +5,9 @@ use super::{
     longest_run,
     operand::Source,
     plan::{self, Class, Layout, with_tiles},
-    split,
 };
 use crate::{
-    lang::{Raw, memory::WIDEST_BYTES, shared::allocate},
+    lang::{memory::WIDEST_BYTES, shared::allocate},
     prelude::*,
 };
 use tilewright_ir::ValueId;
@@ -104,18 +103,14 @@ impl Stage {
         }
     }
 
-    pub fn store(&self, runs: &Runs) {
-        for part in 0..self.parts {
-            let len = self.line_len();
-            let lines = if self.parts == 1 {
-                self.lines.clone()
-            } else {
-                self.lines.narrow(1.into(), (part * len).into(), len.into())
-            };
-            let matrix = if self.along == 1 { lines } else { lines.t() };
-            let part_of = |x: Raw| Raw::new(DType::Bf16, split::parts(x.cast(), self.parts.into()).to_vec()[part].id());
-            if self.parts == 1 { runs.store(&matrix, 0) } else { runs.map(part_of).store(&matrix, 0) }
-        }
+    pub fn store(&self, runs: &Runs, part: usize) {
+        let len = self.line_len();
+        let lines = if self.parts == 1 {
+            self.lines.clone()
+        } else {
+            self.lines.narrow(1.into(), (part * len).into(), len.into())
+        };
+        runs.store(&if self.along == 1 { lines } else { lines.t() }, 0);
     }
 }
 
@@ -178,7 +173,7 @@ fn spread(line: usize, apart: usize) -> usize {
 /// Waits until the old operands have been used, and puts these in their place.
 pub(super) fn replace(fetched: &[(&Stage, Runs)], wait: fn()) {
     wait();
-    fetched.iter().for_each(|(stage, runs)| stage.store(runs));
+    fetched.iter().for_each(|(stage, runs)| stage.store(runs, 0));
     wait();
 }
 

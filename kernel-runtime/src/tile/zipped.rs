@@ -49,7 +49,7 @@ impl<T: Scalar> Zipped<T> {
     }
 
     /// A tile for each element of the vectors.
-    pub fn unzip(self) -> Vec<Tile<T>> {
+    pub fn unzip(&self) -> Vec<Tile<T>> {
         let tile = |which: usize| {
             let values = self.vectors.iter().map(|vector| vector.to_vec()[which].cast()).collect();
             Tile::of(Elements { teams: self.teams, values }).retype()

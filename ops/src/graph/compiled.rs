@@ -8,7 +8,7 @@ use crate::{
 };
 use smallvec::SmallVec;
 use std::sync::{Arc, PoisonError, RwLock};
-use tilewright_runtime::{DType, Device, Result, Tensor, capture::Replay};
+use tilewright_runtime::{DType, Device, Result, Tensor, capture::Replay, tile::Precision};
 
 /// The plans that are kept for each stretch. Past this many, the oldest is dropped.
 const MOST_PLANS: usize = 64;
@@ -32,7 +32,7 @@ struct Plan {
     end: usize,
     /// The node at `end` cannot be planned.
     is_cut_short: bool,
-    is_deterministic: bool,
+    modes: (bool, Precision),
     reads: Vec<(Variable, Form)>,
     replay: Replay,
     /// What later nodes and the outputs need.
@@ -76,18 +76,18 @@ impl CompiledGraph {
 
     /// A plan for these values from a node on, and the tensors that it reads.
     fn plan<'a>(&self, start: usize, values: &'a Values<'_>) -> Result<(Arc<Plan>, Tensors<'a>)> {
-        let is_deterministic = self.device.is_deterministic();
+        let modes = self.device.modes();
         let fitting = |plan: &Arc<Plan>| {
             let mut tensors = Tensors::new();
             let fits = plan.reads.iter().all(|(variable, form)| form.matches(values.get(*variable), &mut tensors));
-            (fits && plan.is_deterministic == is_deterministic).then(|| (plan.clone(), tensors))
+            (fits && plan.modes == modes).then(|| (plan.clone(), tensors))
         };
         if let Some(found) =
             self.plans[start].read().unwrap_or_else(PoisonError::into_inner).iter().rev().find_map(fitting)
         {
             return Ok(found);
         }
-        let plan = Arc::new(self.new_plan(start, values, is_deterministic)?);
+        let plan = Arc::new(self.new_plan(start, values, modes)?);
         let mut plans = self.plans[start].write().unwrap_or_else(PoisonError::into_inner);
         if plans.len() == MOST_PLANS {
             plans.remove(0);
@@ -96,7 +96,7 @@ impl CompiledGraph {
         Ok(fitting(&plan).expect("a plan fits the values that it was made for"))
     }
 
-    fn new_plan(&self, start: usize, real: &Values<'_>, is_deterministic: bool) -> Result<Plan> {
+    fn new_plan(&self, start: usize, real: &Values<'_>, modes: (bool, Precision)) -> Result<Plan> {
         let limit = self.graph.nodes.len().min(start + LONGEST_STRETCH);
         let mut trace = Trace::begin(&self.device)?;
         let end = (start..limit).find(|&position| !trace.add(&self.graph.nodes[position], real)).unwrap_or(limit);
@@ -117,6 +117,6 @@ impl CompiledGraph {
             });
         }
         let replay = Replay::new(&self.device, &inputs, launches, &outputs)?;
-        Ok(Plan { end, is_cut_short: end < limit, is_deterministic, reads, replay, results })
+        Ok(Plan { end, is_cut_short: end < limit, modes, reads, replay, results })
     }
 }

@@ -58,12 +58,11 @@ impl Operator {
         stem(self.name()).ends_with('_')
     }
 
-    /// False if the operator is sure to take no notice of [`Device::is_deterministic`].
+    /// False if the operator is sure to take no notice of [`Device::modes`].
     #[doc(hidden)]
-    pub fn may_sum_by_scatter(&self) -> bool {
-        let families =
-            [concat!(env!("CARGO_CRATE_NAME"), "::index"), concat!(env!("CARGO_CRATE_NAME"), "::window::grid")];
-        families.iter().any(|family| self.module.starts_with(family))
+    pub fn may_depend_on_modes(&self) -> bool {
+        let family = &self.module[concat!(env!("CARGO_CRATE_NAME"), "::").len()..];
+        ["index", "window::grid", "matmul", "conv", "rnn"].iter().any(|known| family.starts_with(known))
     }
 
     /// Runs the operator on tensors of `device`.

@@ -72,7 +72,7 @@ impl Fused {
             let tensor = unwrap(&object, Uploads::All).map_err(|error| raise(error.for_argument(&input.name)))?;
             values.push(Value::Tensor(tensor));
         }
-        crate::determinism::follow_torch(py)?;
+        crate::modes::follow_torch(py)?;
         let results = py.detach(|| self.0.run(&values)).map_err(raise)?;
         let mut holders: HashMap<_, _> = values.iter().filter_map(storage).zip(inputs).collect();
         let output = |result: Value| match (storage(&result).map(|key| holders.entry(key)), result) {

@@ -84,13 +84,14 @@ pub(crate) fn multiply<B: Scalarwise>(
 
 fn describe([left, right]: [&Matrix; 2], result: &Matrix, is_fused: bool) -> Result<Problem> {
     let [batches, rows, columns] = [BATCH, ROW, COLUMN].map(|part| result.extent(part));
+    let dtype = left.tensor().dtype();
     Ok(Problem {
         batches,
         rows,
         columns,
         depth: left.extent(COLUMN).min(right.extent(ROW)),
-        dtype: left.tensor().dtype(),
-        precision: Precision::Highest,
+        dtype,
+        precision: if dtype == DType::F32 { result.tensor().device().matmul_precision() } else { Precision::Highest },
         is_along_depth: right.nearer(ROW) == ROW,
         widths: [load_width(left, COLUMN, columns)?, load_width(right, ROW, rows)?, result.prepare(COLUMN)?.width()],
         is_fused,

@@ -84,13 +84,13 @@ pub(super) fn alternatives(problem: Problem, target: &Target) -> Vec<Schedule> {
 
 pub(super) fn candidates(problem: Problem, target: &Target) -> Vec<Candidate> {
     let is_small = target.workgroup_bytes < 48 << 10 || target.max_workgroup_size < 512;
-    let has_bf16 = target.fragments.is_some_and(|fragments| fragments.bf16);
     let tiled = match problem.dtype {
         dtype if target.processors <= 2 || dtype.wide().size() > 4 => return costs::SMALLEST.into(),
         _ if is_small => costs::PORTABLE.into(),
-        DType::F16 if target.fragments.is_some() => costs::HALF.into(),
-        DType::Bf16 if has_bf16 => costs::HALF.into(),
-        DType::F32 if has_bf16 && problem.precision != Precision::Scalar => [costs::WIDE, costs::SPLIT].concat(),
+        DType::F16 | DType::Bf16 if target.fragments.is_some() => costs::HALF.into(),
+        DType::F32 if target.fragments.is_some() && problem.precision != Precision::Scalar => {
+            [costs::WIDE, costs::SPLIT].concat()
+        }
         _ => Vec::from(costs::WIDE),
     };
     let streams = problem.rows <= streaming::MOST_ROWS && problem.dtype.is_float();

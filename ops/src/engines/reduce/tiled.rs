@@ -29,7 +29,7 @@ pub(super) fn tiled_reduction<B: Scalarwise>(
             Fold::Exponentials => rows.exponentials(terms.unzip()[0]),
             _ => rows.fold(plan.fold, terms),
         };
-        let arguments = zip_all(&[statistics.clone().unzip(), sources, rows.load_all(later)].concat());
+        let arguments = zip_all(&[statistics.unzip(), sources, rows.load_all(later)].concat());
         arguments.for_each(plan.teams.lanes, |place, arguments| {
             plan.store(outputs, Scope::Element, (rows.index(place), rows.contains(place)), arguments);
         });
