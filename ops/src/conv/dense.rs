@@ -9,7 +9,7 @@ use super::{
     spread,
 };
 use crate::{
-    engines::product::{BATCH, COLUMN, Digit, Epilogue, Matrix, ROW, multiply, pack, padded},
+    engines::product::{BATCH, COLUMN, Digit, Epilogue, Matrix, Packing, ROW, multiply, padded},
     graph::record,
     shape::Dims,
 };
@@ -47,7 +47,7 @@ fn with_space(axes: &[usize], tensor: &Tensor) -> Dims {
 }
 
 /// A grouped tensor with its third axis innermost, and [`padded`] with zeros.
-fn channels_innermost(tensor: Tensor) -> Result<Tensor> {
+fn channels_innermost(tensor: Tensor, packing: &mut Packing) -> Result<Tensor> {
     let (channels, dtype) = (tensor.size(2), tensor.dtype());
     let width = channels.min(16 / dtype.size());
     let others = (0..tensor.rank()).filter(|&axis| axis != 2 && tensor.size(axis) > 1).map(|axis| tensor.stride(axis));
@@ -56,7 +56,7 @@ fn channels_innermost(tensor: Tensor) -> Result<Tensor> {
     if is_aligned && (channels == 1 || tensor.stride(2) == 1) {
         return Ok(tensor);
     }
-    let packed = pack(&Matrix::new(tensor.clone(), [&[0, 1], &with_space(&[], &tensor), &[2]]))?;
+    let packed = packing.add(&Matrix::new(tensor.clone(), [&[0, 1], &with_space(&[], &tensor), &[2]]))?;
     let sizes: Dims =
         with_space(&[0, 1], &tensor).iter().map(|&axis| tensor.size(axis)).chain([packed.size(2)]).collect();
     let order: Dims = [0, 1, sizes.len() - 1].into_iter().chain(2..sizes.len() - 1).collect();
@@ -104,9 +104,9 @@ impl Geometry {
     }
 
     /// The windows of the image, with the channels that the weight must be padded to.
-    fn windows(&self, image: &Tensor) -> Result<(Matrix, usize)> {
+    fn windows(&self, image: &Tensor, packing: &mut Packing) -> Result<(Matrix, usize)> {
         let image = grouped(image, 1, self.groups)?;
-        let image = if self.has_one_tap() { image } else { channels_innermost(image)? };
+        let image = if self.has_one_tap() { image } else { channels_innermost(image, packing)? };
         let channels = image.size(2);
         Ok((windows(image, &self.slides()), channels))
     }
@@ -143,13 +143,17 @@ pub(super) fn gather(
         windows.digits[ROW].rotate_right(1);
         return multiply_with_bias(filters, windows, result, features, bias);
     }
-    let (windows, _) = geometry.windows(image)?;
-    let weight = if geometry.has_one_tap() { weight } else { channels_innermost(weight)? };
+    let mut packing = Packing::default();
+    let (windows, _) = geometry.windows(image, &mut packing)?;
+    let weight = if geometry.has_one_tap() { weight } else { channels_innermost(weight, &mut packing)? };
+    packing.launch()?;
     multiply_with_bias(filters(weight), windows, result, features, bias)
 }
 
 pub(super) fn correlate(geometry: &Geometry, image: &Tensor, features: &Tensor, gradient: &Tensor) -> Result<()> {
-    let (windows, channels) = geometry.windows(image)?;
+    let mut packing = Packing::default();
+    let (windows, channels) = geometry.windows(image, &mut packing)?;
+    packing.launch()?;
     let mut result = filters(grouped(gradient, 0, geometry.groups)?);
     // The columns of the padding fall outside the gradient.
     result.digits[COLUMN][geometry.axes.len()].extent = channels;
@@ -197,8 +201,10 @@ pub(super) fn scatter(
     }
     let (weight, features) = (grouped(weight, 0, geometry.groups)?, grouped(features, 1, geometry.groups)?);
     let is_pointwise = geometry.axes.iter().all(|axis| axis.period() == axis.taps);
-    let weight = phased(geometry, weight, is_pointwise)?;
-    let features = if is_pointwise { features } else { channels_innermost(features)? };
+    let mut packing = Packing::default();
+    let weight = phased(geometry, weight, is_pointwise, &mut packing)?;
+    let features = if is_pointwise { features } else { channels_innermost(features, &mut packing)? };
+    packing.launch()?;
 
     let kinds: SmallVec<[_; 3]> = geometry.axes.iter().map(Axis::phases).collect();
     for mut number in 0..kinds.iter().map(|kinds| kinds.len()).product() {
@@ -231,7 +237,7 @@ pub(super) fn scatter(
 }
 
 /// A grouped weight with these axes: group, channel, each axis's phases, each axis's taps in reverse, and filter.
-fn phased(geometry: &Geometry, weight: Tensor, is_pointwise: bool) -> Result<Tensor> {
+fn phased(geometry: &Geometry, weight: Tensor, is_pointwise: bool, packing: &mut Packing) -> Result<Tensor> {
     if is_pointwise {
         let order: Dims = with_space(&[0, 2], &weight).into_iter().chain([1]).collect();
         return geometry.axes.iter().try_fold(weight.permute(&order)?, |weight, _| weight.unsqueeze(weight.rank() - 1));
@@ -243,7 +249,7 @@ fn phased(geometry: &Geometry, weight: Tensor, is_pointwise: bool) -> Result<Ten
         matrix.digits[ROW].push(Digit { axis, extent: taps, step: -(period as isize) });
         matrix.origin[axis] = ((taps - 1) * period) as isize;
     }
-    let packed = pack(&matrix)?;
+    let packed = packing.add(&matrix)?;
     let extents = matrix.digits[..COLUMN].iter().flatten().map(|digit| digit.extent);
     packed.view(&extents.chain([packed.size(2)]).collect::<Dims>())
 }

@@ -98,11 +98,12 @@ fn a_convolution_takes_a_norm_a_sum_and_an_activation_as_its_epilogue() {
 
 #[test]
 fn strided_grouped_dilated_and_transposed_convolutions_have_epilogues_too() {
-    for (stride, dilation, groups, transposed, expected) in
-        [(2, 1, 2, false, 1), (1, 2, 1, false, 1), (2, 1, 2, true, 3)]
+    // A transposed one copies its operands first. In the last its phases have unequal taps, and are two products.
+    for (stride, dilation, groups, taps, transposed, expected) in
+        [(2, 1, 2, 3, false, 1), (1, 2, 1, 3, false, 1), (2, 1, 2, 4, true, 2), (2, 1, 2, 3, true, 4)]
     {
         let mut case = Case { device: checker(), ..Case::new() };
-        let (x, weight, bias) = (case.input(&[2, 6, 5, 7]), case.input(&[6, 6 / groups, 3, 2]), case.input(&[6]));
+        let (x, weight, bias) = (case.input(&[2, 6, 5, 7]), case.input(&[6, 6 / groups, taps, 2]), case.input(&[6]));
         let features =
             call!(case, convolution(x, weight, bias, [stride], [1], [dilation], transposed, [0], groups as i64));
         let y = call!(case, mul(call!(case, tanh(features)), case.input(&[2, 6, 1, 1])));

@@ -17,7 +17,7 @@ pub(super) enum Method {
 pub(super) struct Candidate {
     pub method: Method,
     pub tiling: Tiling,
-    /// Workgroups that the registers of one processor hold.
+    /// Workgroups that one processor holds, if it has the workgroup memory for them.
     pub resident: usize,
     /// A workgroup that has the processor to itself.
     pub first: Cost,
@@ -48,32 +48,21 @@ const fn registers(tiling: [usize; 4], resident: usize, first: Cost, further: Co
 
 /// For f16 and bf16.
 pub(super) const HALF: &[Candidate] = &[
-    fragments([128, 128, 64, 128], 2, [1100, 3200], [700, 400]),
-    fragments([128, 256, 32, 512], 1, [900, 4100], [0, 0]),
-    fragments([128, 256, 32, 256], 1, [900, 4100], [0, 0]),
-    fragments([128, 128, 64, 256], 2, [1020, 2400], [900, 400]),
-    fragments([128, 128, 32, 256], 2, [690, 2400], [410, 400]),
-    fragments([128, 128, 32, 128], 2, [690, 3200], [310, 400]),
-    fragments([128, 96, 64, 128], 2, [950, 2400], [600, 400]),
-    fragments([96, 128, 64, 128], 2, [950, 2400], [600, 400]),
-    fragments([128, 64, 64, 128], 3, [800, 1500], [400, 300]),
-    fragments([64, 128, 64, 128], 3, [800, 1500], [400, 300]),
-    fragments([128, 64, 32, 128], 3, [600, 1500], [200, 300]),
-    fragments([64, 128, 32, 128], 3, [600, 1500], [200, 300]),
-    fragments([128, 64, 64, 256], 2, [780, 1040], [400, 300]),
-    fragments([64, 128, 64, 256], 2, [780, 1090], [400, 300]),
-    fragments([64, 64, 128, 256], 2, [900, 1130], [400, 300]),
-    fragments([64, 64, 64, 128], 4, [660, 1100], [200, 200]),
-    fragments([64, 64, 32, 128], 5, [520, 500], [110, 270]),
-    fragments([32, 128, 32, 128], 5, [540, 500], [120, 350]),
-    fragments([128, 32, 32, 128], 5, [540, 500], [120, 350]),
-    fragments([32, 64, 64, 128], 5, [600, 500], [130, 200]),
-    fragments([16, 128, 32, 128], 6, [540, 500], [80, 70]),
-    fragments([16, 128, 16, 64], 10, [500, 500], [50, 70]),
-    fragments([32, 32, 128, 128], 4, [760, 580], [160, 100]),
-    fragments([32, 32, 64, 128], 6, [570, 210], [80, 190]),
-    fragments([32, 32, 32, 64], 12, [530, 50], [40, 140]),
-    fragments([16, 16, 32, 32], 24, [480, 80], [20, 30]),
+    fragments([128, 128, 64, 128], 2, [1151, 2271], [624, 1524]),
+    fragments([128, 128, 32, 128], 2, [619, 2584], [370, 1908]),
+    fragments([128, 96, 64, 128], 2, [1023, 2235], [545, 1130]),
+    fragments([96, 128, 64, 128], 2, [1081, 1918], [464, 1482]),
+    fragments([128, 64, 64, 256], 2, [762, 1552], [529, 561]),
+    fragments([64, 128, 64, 256], 2, [787, 1458], [532, 682]),
+    fragments([64, 128, 32, 128], 3, [472, 1718], [265, 827]),
+    fragments([64, 64, 64, 128], 4, [451, 1701], [330, 215]),
+    fragments([32, 128, 32, 128], 4, [361, 1301], [210, 333]),
+    fragments([32, 64, 64, 128], 5, [359, 1433], [244, 54]),
+    fragments([32, 32, 128, 128], 4, [494, 1038], [323, 0]),
+    fragments([32, 32, 32, 64], 8, [248, 1163], [76, 0]),
+    fragments([16, 128, 32, 128], 5, [457, 843], [137, 158]),
+    fragments([16, 128, 16, 64], 5, [405, 728], [34, 133]),
+    fragments([16, 16, 32, 32], 24, [199, 1204], [41, 0]),
 ];
 /// For f32, as parts of f16.
 pub(super) const SPLIT: &[Candidate] = &[
@@ -110,12 +99,12 @@ pub(super) const SMALLEST: &[Candidate] = &[registers([32, 32, 16, 32], 8, [500,
 /// For a product of so few rows, whose right factor is contiguous along the depth or else along its rows.
 pub(super) fn streamed(rows: usize, dtype: DType, is_along_depth: bool) -> impl Iterator<Item = Candidate> {
     let shapes: &[[usize; 2]] = match is_along_depth {
-        true => &[[4, 256], [4, 128], [8, 128], [16, 128], [8, 64], [32, 128], [128, 128]],
-        false => &[[16, 256], [32, 256], [32, 128], [64, 256], [64, 128], [256, 128]],
+        true => &[[4, 128], [8, 64], [16, 128], [32, 128], [128, 128]],
+        false => &[[32, 256], [64, 128], [256, 128]],
     };
     shapes.iter().map(move |&[columns, threads]| {
         let tiling = [rows.next_power_of_two(), columns, streaming::step_depth(columns, threads, dtype), threads];
-        let each = threads * (4 + tiling[0]) / 2;
-        candidate(Method::Streamed, tiling, 512 / threads, [600 + each / 2, 500], [each, 100])
+        let each = threads * (16 + 3 * tiling[0]) / 10;
+        candidate(Method::Streamed, tiling, 512 / threads, [400 + each / 2, 500], [each, 100])
     })
 }

@@ -12,7 +12,7 @@ mod tests;
 mod tuning;
 
 pub(crate) use matrix::{BATCH, COLUMN, Digit, Matrix, ROW};
-pub(crate) use pack::{pack, padded};
+pub(crate) use pack::{Packing, padded};
 
 use super::{
     formula::{Formula, Scalarwise},
@@ -106,10 +106,15 @@ fn run<B: Scalarwise>(
     schedule: Schedule,
 ) -> Result<()> {
     let (device, Problem { batches, rows, columns, .. }) = (result.tensor().device(), problem);
+    let mut packing = Packing::default();
     // Each thread of a streamed product reads the few rows along the depth.
-    let left =
-        if schedule.method == Method::Streamed { left.prepare(COLUMN)? } else { aligned(left, COLUMN, columns)? };
-    let factors = [left, aligned(right, ROW, rows)?];
+    let left = if schedule.method == Method::Streamed {
+        left.prepare(COLUMN)?
+    } else {
+        aligned(left, COLUMN, columns, &mut packing)?
+    };
+    let factors = [left, aligned(right, ROW, rows, &mut packing)?];
+    packing.launch()?;
     let result = result.prepare(COLUMN)?;
     if schedule.splits == 1 {
         return launch(factors, result, epilogue, problem, schedule);
@@ -169,14 +174,14 @@ fn load_width(factor: &Matrix, depth_part: usize, reuse: usize) -> Result<usize>
     Ok(if is_worth_packing(factor, &prepared, reuse) { 16 / factor.tensor().dtype().size() } else { prepared.width() })
 }
 
-fn aligned(factor: &Matrix, depth_part: usize, reuse: usize) -> Result<Prepared> {
+fn aligned(factor: &Matrix, depth_part: usize, reuse: usize, packing: &mut Packing) -> Result<Prepared> {
     let along = factor.nearer(depth_part);
     let prepared = factor.prepare(along)?;
     if !is_worth_packing(factor, &prepared, reuse) {
         return Ok(prepared);
     }
     let oriented = |matrix: Matrix| if along == COLUMN { matrix } else { matrix.transposed() };
-    oriented(Matrix::new(pack(&oriented(factor.clone()))?, [&[0], &[1], &[2]])).prepare(along)
+    oriented(Matrix::new(packing.add(&oriented(factor.clone()))?, [&[0], &[1], &[2]])).prepare(along)
 }
 
 fn launch<B: Scalarwise>(

@@ -48,15 +48,15 @@ pub(super) struct Problem {
 }
 
 /// A second launch, and the wait for the first to drain.
-const JOIN_NS: usize = 4500;
+const JOIN_NS: usize = 4200;
 /// Of partial sums, which are written and read again.
-const JOINED_BYTES_PER_NS: usize = 2500;
+const JOINED_BYTES_PER_NS: usize = 3200;
 /// A fused product stays one launch, unless a split saves more than this.
 const FUSED_JOIN_NS: usize = 20_000;
 const MAX_PARTIAL_BYTES: usize = 32 << 20;
 /// These are the accesses that a tensor needs beyond those that would move it 16 bytes at a time.
-const NARROW_LOADS_PER_NS: usize = 12;
-const NARROW_STORES_PER_NS: usize = 5;
+const NARROW_LOADS_PER_NS: usize = 9;
+const NARROW_STORES_PER_NS: usize = 14;
 
 pub(super) fn choose(problem: Problem, target: &Target) -> Schedule {
     let estimates =
@@ -95,7 +95,7 @@ pub(super) fn candidates(problem: Problem, target: &Target) -> Vec<Candidate> {
     };
     let streams = problem.rows <= streaming::MOST_ROWS && problem.dtype.is_float();
     let streamed = costs::streamed(problem.rows, problem.dtype, problem.is_along_depth).filter(|_| streams);
-    tiled.into_iter().chain(streamed).collect()
+    tiled.into_iter().map(|each| each.within(problem.dtype, target)).chain(streamed).collect()
 }
 
 impl Problem {
@@ -115,6 +115,20 @@ impl Problem {
 }
 
 impl Candidate {
+    /// With no more workgroups on a processor than its memory holds, which on a queue that can draw is half as much.
+    fn within(self, dtype: DType, target: &Target) -> Self {
+        const PADDING_BYTES: usize = 16;
+        const STRIP_BYTES_PER_THREAD: usize = 32;
+        let Tiling { m, n, k, .. } = self.tiling;
+        let bytes = (m + n) * (k * dtype.size() + PADDING_BYTES) + self.tiling.threads() * STRIP_BYTES_PER_THREAD;
+        match self.method {
+            Method::Fragments => {
+                Self { resident: (target.processor_bytes as usize / bytes).clamp(1, self.resident), ..self }
+            }
+            _ => self,
+        }
+    }
+
     fn best_split(&self, problem: Problem, processors: usize) -> (usize, Schedule) {
         let whole = self.estimate(problem, processors, 1);
         if whole.0 <= problem.join_ns() {
@@ -185,6 +199,25 @@ mod tests {
         assert!(schedule([64, 64, 1 << 16]).splits >= 128);
         assert_eq!(schedule([4096; 3]).splits, 1);
         assert_eq!(schedule([4, 1 << 18, 32]).tiling.m, 8);
+    }
+
+    #[test]
+    fn a_queue_that_can_draw_gets_tiles_of_which_two_still_share_a_processor() {
+        let problem = Problem {
+            batches: 1,
+            rows: 4096,
+            columns: 4096,
+            depth: 4096,
+            dtype: DType::F16,
+            precision: Precision::Highest,
+            is_along_depth: true,
+            widths: [8; 3],
+            is_fused: false,
+        };
+        let mut target = Target::h100();
+        assert_eq!(choose(problem, &target).tiling, Tiling::new(128, 128, 64));
+        target.processor_bytes = target.workgroup_bytes;
+        assert_eq!(choose(problem, &target).tiling, Tiling::new(128, 128, 32));
     }
 
     #[test]
