@@ -31,7 +31,8 @@ fn impls(
     let (blank, members) = (blank.into_iter(), Vec::from_iter(fields.iter().map(|(member, _)| member)));
     // The lifetime keeps rustc from rejecting a bound that does not hold.
     let mut duplicable = generics.clone();
-    let predicates = fields.iter().map(|(_, ty)| -> WherePredicate { parse_quote!(for<'any> #ty: #support::Duplicate) });
+    let predicates =
+        fields.iter().map(|(_, ty)| -> WherePredicate { parse_quote!(for<'any> #ty: #support::Duplicate) });
     duplicable.make_where_clause().predicates.extend(predicates);
     let duplicable = duplicable.where_clause;
     let same = compares.then(|| {
@@ -137,7 +138,13 @@ pub fn expand_enum(mut item: ItemEnum, errors: &mut Errors) -> TokenStream {
     });
     let is_default = |variant: &&Variant| variant.attrs.iter().any(|attribute| attribute.path().is_ident("default"));
     let (first, default) = (names[0], variants.iter().find(is_default).map(|variant| &variant.ident).into_iter());
-    let impls = impls(name, &item.generics, &[(Member::from(0), parse_quote!(#support::Variant))], Some(quote!(Self::#first)), true);
+    let impls = impls(
+        name,
+        &item.generics,
+        &[(Member::from(0), parse_quote!(#support::Variant))],
+        Some(quote!(Self::#first)),
+        true,
+    );
     quote! {
         #(#attrs)*
         #[derive(Clone, Copy)]

@@ -1,6 +1,8 @@
 //! `base[index]`, for views, vectors, arrays and slices.
 
-use super::{Duplicate, Edition, Lift, Probe, Visit, Visited, Watch, check_index, control::when, less, state::refuse_changed};
+use super::{
+    Duplicate, Edition, Lift, Probe, Visit, Visited, Watch, check_index, control::when, less, state::refuse_changed,
+};
 use crate::lang::trace::{build, with_trace};
 use crate::lang::{
     Handle, Scalar, Val, Value, Vector, View, refuse, select,

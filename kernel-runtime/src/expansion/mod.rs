@@ -31,7 +31,7 @@ pub use crate::{
         refuse,
         value::{Part, assign},
     },
-    launch::{KernelArgument, Arguments, Call, Class},
+    launch::{Arguments, Call, Class, KernelArgument},
 };
 pub(crate) use checks::check_index;
 pub use checks::{assert, panic, print, unreachable};

@@ -34,7 +34,7 @@ super::snippets! { x, a;
     element_is_not_cloned { [Odd(x), Odd(1)][(x > 2) as usize].0 }
         + { struct Odd(i32); impl Clone for Odd { fn clone(&self) -> Odd { Odd(self.0 + 1) } } }
     element_that_is_dropped { let c = [Loud(x), Loud(1)]; c[0].0 + c[1].0 }
-        + { struct Loud(i32); impl Drop for Loud { fn drop(&mut self) {} } }
+        + { struct Loud(i32); impl Drop for Loud { fn drop(&mut self) {} } } => "`Drop`"
     borrowed_element { let mut b = a; let r = &mut b[x.rem_euclid(4) as usize]; *r += 5; if x > 2 { *r *= 2; } b[0] + 3 * b[2] + 9 * b[3] }
     element_as_an_argument { let mut b = a; for i in 0..4 { bump(&mut b[i], &a[3 - i]); } b[0] + b[3] * x } + { fn bump(v: &mut i32, by: &i32) { *v += by; } }
     row_at_a_run_time_index { let mut g = [[1, 2], [3, 4]]; let i = (x > 2) as usize; for v in g[i].iter_mut() { *v += a[0]; } g[i].reverse(); g[0][0] + 10 * g[1][0] }
