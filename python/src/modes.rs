@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::{intern, sync::PyOnceLock, types::PyString};
-use tilewright::tile::Precision;
+use tilewright::Precision;
 
 /// Gives the device PyTorch's present settings. Every operator can repeat its results, so `warn_only` changes nothing.
 pub(crate) fn follow_torch(py: Python<'_>) -> PyResult<()> {

@@ -78,6 +78,28 @@ impl Convolution {
     }
 }
 
+/// Transposed convolution, and the gradient of an ordinary one's input.
+#[test]
+fn an_infinity_reaches_just_the_results_that_a_one_in_its_place_does() -> Result<()> {
+    let device = &checker();
+    let filled = |sizes: &[usize], usual: f32, odd: f32| {
+        let len = sizes.iter().product();
+        Tensor::from_slice(device, &Vec::from_iter((0..len).map(|at| if at == len / 2 { odd } else { usual })), sizes)
+    };
+    for seed in 0..24 {
+        let convolution = Convolution::random(&mut Rng::with_seed(seed));
+        let (x, w) = (filled(&convolution.input, 1.0, 1.0)?, filled(&convolution.weight, 1.0, 1.0)?);
+        let y = convolution.forward(&x, &w, None)?;
+        let spread = |odd: f32| match convolution.transposed {
+            true => convolution.forward(&filled(x.sizes(), 0.0, odd)?, &w, None)?.to_vec::<f32>(),
+            false => convolution.backward(&filled(y.sizes(), 0.0, odd)?, &x, &w)?[0].to_vec(),
+        };
+        let expected: Vec<_> = spread(1.0)?.into_iter().map(|x| if x == 0.0 { x } else { f32::INFINITY }).collect();
+        assert_eq!(spread(f32::INFINITY)?, expected, "seed {seed}: {convolution:?}");
+    }
+    Ok(())
+}
+
 #[test]
 fn a_convolution_and_its_gradients_are_adjoint() -> Result<()> {
     let (device, mut telling) = (&checker(), 0);

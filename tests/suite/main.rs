@@ -32,7 +32,6 @@ mod scratch;
 mod spoiled;
 mod support;
 mod threads;
-mod tile_accuracy;
 mod tile_values;
 mod tiles;
 mod translation;

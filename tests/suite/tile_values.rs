@@ -151,6 +151,8 @@ fn recur<T: Float>(a: &View<T, 2>, b: &View<T, 2>, out: &mut View<f32, 2>, round
             sum = sum.map(|v, [_, j]| v + j as f32).collect();
         }
         sum -= dot(left, right).row_max();
+        sum *= 2.0;
+        sum += dot(left, right);
     }
     storage_barrier();
     out.store([0, 0], sum);
@@ -173,7 +175,8 @@ fn sums_are_changed_between_products_of_operands_that_are_staged_once() -> Resul
         for round in 0..3 {
             sum = Matrix::from_fn(sum.sizes, |i, j| {
                 let (factor, added) = (if i == 5 * round { 2.0 } else { 1.0 }, if round == 1 { j as f32 } else { 0.0 });
-                sum.at(i, j) * factor + product.at(i, j) + added - product.row(i).fold(f32::MIN, f32::max)
+                let peak = product.row(i).fold(f32::MIN, f32::max);
+                (sum.at(i, j) * factor + product.at(i, j) + added - peak) * 2.0 + product.at(i, j)
             });
         }
         assert_eq!(out.to_vec::<f32>()?, sum.values, "{t} on {device:?}");

@@ -120,14 +120,16 @@ fn floats_reach_matrix_fragments_where_the_target_has_them() -> Result<()> {
         let (matrix, out) = (TensorSpec::new(dtype, &[256, 256]), TensorSpec::new(DType::F32, &[256, 256]));
         product_over::wgsl(target, &matrix, &matrix, &out, tiling).map(|source| source.contains("coopMultiplyAdd"))
     };
-    let targets = [(Target::h100(), [true; 3]), (Target::lavapipe(), [true; 3]), (Target::portable(), [false; 3])];
+    let targets = [
+        (Target::h100(), [true, true, false]),
+        (Target::lavapipe(), [true, false, false]),
+        (Target::portable(), [false; 3]),
+    ];
     for (target, expected) in targets {
         for (dtype, expected) in [DType::F16, DType::Bf16, DType::F32].into_iter().zip(expected) {
             assert_eq!(uses_fragments(&target, dtype, Tiling::new(64, 64, 16))?, expected, "{dtype} on {target:?}");
         }
     }
-    // These leave no room for the strips that fragments are stored through.
-    assert!(!uses_fragments(&Target::h100(), DType::F32, Tiling::new(128, 32, 64).with_threads(256))?);
     Ok(())
 }
 

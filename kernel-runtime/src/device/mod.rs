@@ -25,6 +25,7 @@ pub use adapter::AdapterInfo;
 pub use faults::OperatorScope;
 pub(crate) use faults::{FIRST_RECORD, Message, RECORD_PARAMETER, word};
 pub use memory::Memory;
+pub use modes::Precision;
 pub(crate) use program::{Binding, Program};
 pub use settings::Backend;
 pub(crate) use storage::Storage;

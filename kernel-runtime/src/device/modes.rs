@@ -1,17 +1,23 @@
 //! Settings that change how operators compute.
 
 use super::Device;
-use crate::tile::Precision;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// How accurately the operators multiply matrices of f32.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Precision {
+    /// As accurately as f32's own arithmetic.
+    #[default]
+    Highest,
+    /// Factors may be rounded to 11 bits, as in TF32, where tensor cores make that quicker.
+    High,
+}
 
 #[derive(Default)]
 pub(super) struct Modes {
     is_deterministic: AtomicBool,
-    /// A position in `PRECISIONS`.
-    matmul_precision: AtomicU8,
+    has_high_precision: AtomicBool,
 }
-
-const PRECISIONS: [Precision; 3] = [Precision::Highest, Precision::High, Precision::Scalar];
 
 /// Each setting holds for all threads, from their next call on. Change it while none is in an operator.
 /// [Memoized](crate::capture::memoized) plans are kept apart by them.
@@ -30,14 +36,13 @@ impl Device {
 
     /// Sets how the operators compute matrix products and convolutions of f32. It is [`Precision::Highest`] at first.
     pub fn set_matmul_precision(&self, precision: Precision) {
-        let position = PRECISIONS.iter().position(|&known| known == precision).expect("every precision is listed");
-        self.0.modes.matmul_precision.store(position as u8, Relaxed);
+        self.0.modes.has_high_precision.store(precision == Precision::High, Relaxed);
     }
 
     /// What [`set_matmul_precision`](Self::set_matmul_precision) has set.
     #[inline]
     pub fn matmul_precision(&self) -> Precision {
-        PRECISIONS[usize::from(self.0.modes.matmul_precision.load(Relaxed))]
+        if self.0.modes.has_high_precision.load(Relaxed) { Precision::High } else { Precision::Highest }
     }
 
     /// All the settings, for the key of a plan that was made under them.

@@ -265,12 +265,11 @@ impl<'a> Call<'a> {
                 body(&mut arguments);
             })?;
             let (kernel, parameters) = trace.builder.finish();
-            let fit = crate::lang::shared::check_fit(&kernel, target);
-            if let Some(revised) = trace.tiles.revised(&kernel, fit.is_ok()) {
+            if let Some(revised) = trace.tiles.revised(&kernel) {
                 plan = revised;
                 continue;
             }
-            fit?;
+            crate::lang::shared::check_fit(&kernel, target)?;
             let buffers = kernel.bindings.iter().map(|&memory| arguments.view_of(memory)).collect();
             return Ok(Specialised { kernel, parameters, buffers, tile: trace.tiles.first_product });
         }

@@ -32,10 +32,6 @@ impl Places {
 }
 
 impl Runs {
-    pub fn map(&self, f: impl Fn(Val<Any>) -> Val<Any>) -> Self {
-        Self { along: self.along, runs: self.runs.iter().map(|&(start, values)| (start, values.map(&f))).collect() }
-    }
-
     /// Stores them in a matrix whose first row is the tile's row `first`.
     pub fn store(&self, matrix: &View<Any, 2>, first: usize) {
         for &([row, column], values) in &self.runs {

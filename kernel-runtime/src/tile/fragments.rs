@@ -3,7 +3,6 @@
 //! Nothing can look inside a fragment, so a subgroup passes its sums through workgroup memory, a strip at a time.
 
 use super::{
-    bands::LOW_SCALE,
     exchange::{Places, Runs, exchange},
     longest_run,
     plan::with_tiles,
@@ -114,8 +113,8 @@ impl Fragments {
         [0, 1].map(|axis| position[axis] * (self.block[axis] * self.size).into())
     }
 
-    /// This subgroup's fragments of one part of an operand, at one depth.
-    fn operands(self, operand: &Ready, part: usize, k: usize) -> Vec<ValueId> {
+    /// This subgroup's fragments of an operand, at one depth.
+    fn operands(self, operand: &Ready, k: usize) -> Vec<ValueId> {
         let stage = match operand {
             Ready::Staged(stage) => stage,
             Ready::Held(fragments) => return fragments[k / self.size].clone(),
@@ -123,8 +122,7 @@ impl Fragments {
         let (role, first) = ([Role::Left, Role::Right][stage.side], self.origin()[stage.side]);
         let load = |position: usize| {
             let outer = first + (position * self.size).into();
-            let [line, at] = if stage.is_along_depth() { [outer, k.into()] } else { [k.into(), outer] };
-            let index = [line, at + (part * stage.line_len()).into()];
+            let index = if stage.is_along_depth() { [outer, k.into()] } else { [k.into(), outer] };
             let access = access(&stage.lines, index, stage.is_along_depth() == (role == Role::Left));
             build(|builder| builder.emit(Type::Fragment(role), Op::FragmentLoad(role, access)))
         };
@@ -138,7 +136,7 @@ impl Fragments {
         if !is_small {
             return staged;
         }
-        let held = (0..depth).step_by(self.size).map(|k| self.operands(&staged, 0, k)).collect();
+        let held = (0..depth).step_by(self.size).map(|k| self.operands(&staged, k)).collect();
         barrier();
         Ready::Held(held)
     }
@@ -147,7 +145,7 @@ impl Fragments {
     pub fn multiply(self, mut sums: Vector<Any>, operands: [&Ready; 2], depth: usize) {
         let mut new: Vec<_> = sums.into_iter().map(Raw::id).collect();
         for k in (0..depth).step_by(self.size) {
-            let [left, right] = operands.map(|operand| self.operands(operand, 0, k));
+            let [left, right] = operands.map(|operand| self.operands(operand, k));
             for (at, sum) in new.iter_mut().enumerate() {
                 *sum = emit_sum(Op::FragmentMulAdd(left[at / self.block[1]], right[at % self.block[1]], *sum));
             }
@@ -155,29 +153,13 @@ impl Fragments {
         assign(&mut sums, new.into_iter().map(handle).collect());
     }
 
-    /// Adds the product of scaled parts, times each of `factors`.
-    ///
-    /// Tensor cores cut their sums off, which a deep sum of f32 would show. So they start from zero, and an addition rounds.
-    pub fn multiply_scaled(self, mut sums: Vector<Any>, stages: [&Stage; 2], factors: Vector<f32>) {
-        let [left, right] = stages.map(|stage| {
-            let (ready, depths) = (Ready::Staged(stage.clone()), (0..stage.depth()).step_by(self.size));
-            let part = |part| depths.clone().map(|k| self.operands(&ready, part, k)).collect::<Vec<_>>();
-            (0..stage.parts).map(part).collect::<Vec<_>>()
-        });
-        let scale = |sum, factor: Val<f32>| emit_sum(Op::FragmentScale(sum, factor.id()));
-        let add_step = |(at, sum): (usize, Raw)| {
-            let add = |sum, [a, b]: [usize; 2]| {
-                let pairs = left[a].iter().zip(&right[b]).map(|(a, b)| (a[at / self.block[1]], b[at % self.block[1]]));
-                pairs.fold(sum, |sum, (a, b)| emit_sum(Op::FragmentMulAdd(a, b, sum)))
-            };
-            let low = match left.len() {
-                1 => zero(),
-                _ => scale([[0, 1], [1, 0]].into_iter().fold(zero(), add), LOW_SCALE.recip().into()),
-            };
-            handle(emit_sum(Op::FragmentAdd(sum.id(), factors.into_iter().fold(add(low, [0, 0]), scale))))
-        };
-        let new = sums.into_iter().enumerate().map(add_step).collect();
-        assign(&mut sums, new);
+    /// Rounds to the nearest, where a product cuts its sums off.
+    pub fn add(sums: Vector<Any>, others: Vector<Any>) -> Vector<Any> {
+        sums.zip(others, |a, b| handle(emit_sum(Op::FragmentAdd(a.id(), b.id()))))
+    }
+
+    pub fn scale(sums: Vector<Any>, factor: Raw) -> Vector<Any> {
+        sums.map(|sum| handle(emit_sum(Op::FragmentScale(sum.id(), factor.id()))))
     }
 
     /// Strips one fragment high, in which neighbouring threads have neighbouring runs. Each comes with those runs' places.

@@ -5,7 +5,6 @@
 //! A tile has one of three layouts. Sums of products are in matrix `fragments` or in register `blocks`, and all other
 //! work is done in rows held by `teams`. `plan` says which, and `exchange` changes between them.
 
-mod bands;
 mod blocks;
 mod elementwise;
 mod exchange;
@@ -15,7 +14,6 @@ mod operators;
 mod pipeline;
 mod plan;
 mod product;
-mod scaled;
 mod staging;
 mod store;
 mod teams;
@@ -23,7 +21,7 @@ mod tiling;
 mod zipped;
 
 pub use elementwise::{Mapped, TileOps};
-pub use operand::{Operand, Precision, Staged, TileOperand};
+pub use operand::{Operand, Staged, TileOperand};
 pub use operators::Broadcast;
 pub use pipeline::pipeline;
 pub(crate) use plan::{Plan, Tiles};

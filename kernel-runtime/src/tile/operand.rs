@@ -10,19 +10,6 @@ use crate::{lang::memory::WIDEST_BYTES, prelude::*};
 
 type Load<'a> = dyn Fn([Val<usize>; 2], Val<usize>) -> Vector<Any> + 'a;
 
-/// How products of f32 are computed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Precision {
-    /// With each factor rounded to 11 bits, as in TF32, where that lets [`Tile::mma_over`] take one product of f16.
-    High,
-    /// With 23 bits of each factor or more. [`Tile::mma_over`] takes three products of f16 for it, where it can.
-    #[default]
-    Highest,
-    /// By f32's own arithmetic, off the tensor cores.
-    Scalar,
-}
-
 /// Part of a matrix, to be multiplied or loaded: anything that can give consecutive elements from a row and a column on.
 ///
 /// [`View::tile`] makes one from a matrix. [`TileOperand::new`] makes one from a closure, such as the patches of an image.
@@ -75,7 +62,7 @@ impl<'a> Operand<'a> for Staged {
 impl<'a, S: TileOps> Operand<'a> for S {
     fn operand(self) -> TileOperand<'a> {
         let elements = super::elementwise::elements(&self);
-        let description = Description::new(elements.dtype(), elements.teams.sizes, 1);
+        let description = Description { dtype: elements.dtype(), sizes: elements.teams.sizes, along: 1 };
         TileOperand { description, source: Source::Tile(elements), run: elements.teams.run }
     }
 }
@@ -103,7 +90,7 @@ impl<'a> TileOperand<'a> {
             values.map(|element| element.cast_to(dtype))
         };
         Self {
-            description: Description::new(dtype, constant_sizes(sizes), along),
+            description: Description { dtype, sizes: constant_sizes(sizes), along },
             source: Source::Closure(Box::new(load)),
             run: WIDEST_BYTES / dtype.size(),
         }
@@ -123,12 +110,6 @@ impl<'a> TileOperand<'a> {
             }));
         }
         Self { run: run.min(self.run), ..self }
-    }
-
-    /// The same operand, for products of this precision. A product has the higher of its factors' two.
-    pub fn with_precision(mut self, precision: Precision) -> Self {
-        self.description.precision = precision;
-        self
     }
 
     /// The elements as a tile, converted as by `as`.

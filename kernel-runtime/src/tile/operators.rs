@@ -1,6 +1,6 @@
 //! Arithmetic on tiles, with broadcasting.
 
-use super::{Mapped, plan::Layout};
+use super::{Mapped, fragments::Fragments, plan::Layout};
 use crate::{expansion::control::when, lang::value::assign, prelude::*};
 use std::ops::*;
 
@@ -38,12 +38,33 @@ impl<T: Number> Tile<T> {
     }
 }
 
-/// Sums of products are rescaled row by row where they lie, and fragments only if some factor is not 1.
+/// Sums of products are added where they lie.
+impl<T: Number, R: Broadcast<T>> AddAssign<R> for Tile<T> {
+    fn add_assign(&mut self, other: R) {
+        let other = other.tile();
+        let sums = match self.class.layout() {
+            _ if other.class != self.class => return self.assign_combined(other, Add::add),
+            Layout::Fragments(_) => Fragments::add(self.share, other.share),
+            _ => (self.share.cast::<T>() + other.share.cast::<T>()).cast(),
+        };
+        assign(&mut self.share, sums);
+    }
+}
+
+/// Sums of products are rescaled where they lie. Rows of fragments must move, but only if some factor is not 1.
 impl<T: Number, R: Broadcast<T>> MulAssign<R> for Tile<T> {
     fn mul_assign(&mut self, factors: R) {
         let factors = factors.tile();
         let is_by_rows = factors.class.sizes == [self.class.sizes[0], 1];
         match self.class.layout() {
+            layout if factors.class.sizes == [1, 1] => {
+                let factor = factors.base().elements().values.to_vec()[0];
+                let scaled = match layout {
+                    Layout::Fragments(_) => Fragments::scale(self.share, factor),
+                    _ => self.share.map(|element| (element.cast::<T>() * factor.cast::<T>()).cast()),
+                };
+                assign(&mut self.share, scaled);
+            }
             Layout::Blocks(blocks) if is_by_rows => {
                 let scaled = self.share.cast::<T>() * blocks.broadcast(factors.base().elements()).cast::<T>();
                 assign(&mut self.share, scaled.cast());
@@ -93,7 +114,7 @@ macro_rules! operators {
     )*};
 }
 
-operators!(Add add AddAssign add_assign, Sub sub SubAssign sub_assign, Mul mul, Div div DivAssign div_assign);
+operators!(Add add, Sub sub SubAssign sub_assign, Mul mul, Div div DivAssign div_assign);
 
 impl<T: Number> Neg for Tile<T> {
     type Output = Self;

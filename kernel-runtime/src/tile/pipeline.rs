@@ -22,8 +22,8 @@ pub fn pipeline<'a, const N: usize>(
         each.flat_map(|((_, stages), operand)| stages.iter().map(move |(_, stage)| (stage, stage.fetch(&operand))))
             .collect()
     };
-    let mut store = |fetched: Vec<_>| staging::replace(&fetched, barrier);
-    prefetching(start, end, step, &fetch, &mut store, &mut |k| body(k, reserved.each_ref().map(|(staged, _)| *staged)));
+    let store = |fetched: Vec<_>| staging::replace(&fetched, barrier);
+    prefetching(start, end, step, &fetch, &store, &mut |k| body(k, reserved.each_ref().map(|(staged, _)| *staged)));
 }
 
 /// The last step stands after the loop, so that what is fetched need not pass through variables.
@@ -33,7 +33,7 @@ pub(super) fn prefetching<F>(
     end: usize,
     step: usize,
     fetch: &dyn Fn(usize) -> F,
-    store: &mut dyn FnMut(F),
+    store: &dyn Fn(F),
     body: &mut dyn FnMut(usize),
 ) {
     if start < end {

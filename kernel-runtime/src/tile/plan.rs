@@ -45,8 +45,6 @@ pub(crate) struct Plan {
     forms: FxHashMap<usize, Vec<Form>>,
     /// The changes to a class's own layout that something reads, by their numbers.
     needed: FxHashSet<usize>,
-    /// The kernel does not fit with its scaled operands on fragments.
-    is_cramped: bool,
 }
 
 /// The tiles of one run.
@@ -73,8 +71,8 @@ impl Tiles {
         Self { notes: plan.clone(), plan, ..Self::default() }
     }
 
-    /// The plan for another run, unless this one's kernel is final. `fits` is whether its workgroup memory does.
-    pub fn revised(&self, kernel: &Kernel, fits: bool) -> Option<Plan> {
+    /// The plan for another run, unless this one's kernel is final.
+    pub fn revised(&self, kernel: &Kernel) -> Option<Plan> {
         if self.notes != self.plan {
             // Other layouts make other changes.
             return Some(Plan { needed: FxHashSet::default(), ..self.notes.clone() });
@@ -85,9 +83,6 @@ impl Tiles {
                 revised.needed.extend(self.stand_ins.iter().position(|&stand_in| stand_in == Some(id)));
             }
         });
-        if !fits && !revised.is_cramped && !revised.sums.is_empty() {
-            revised = Plan { is_cramped: true, ..Plan::default() };
-        }
         (revised != self.plan).then_some(revised)
     }
 }
@@ -104,10 +99,6 @@ impl Class {
             None => Layout::Blocks(Blocks::of(self.sizes)),
         }
     }
-}
-
-pub(super) fn is_cramped() -> bool {
-    with_tiles(|tiles| tiles.plan.is_cramped)
 }
 
 pub(super) fn note_product(class: Class, depth: usize, suits_fragments: bool) {

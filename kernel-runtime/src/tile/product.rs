@@ -6,7 +6,6 @@ use super::{
     operand::Source,
     pipeline::prefetching,
     plan::{self, Class, Layout},
-    scaled::Steps,
     staging::{self, Description, Form, Ready, Stage},
 };
 use crate::{
@@ -43,37 +42,28 @@ impl<T: Number> Tile<T> {
     }
 }
 
-/// The dtype of the fragments that these operands can be multiplied as, and how many parts make an element.
-fn fragment_dtype(sums: Class, [left, right]: [Description; 2], can_reread: bool) -> Option<(DType, usize)> {
-    let fragments = Fragments::of(sums.sizes, false)?;
-    if sums.dtype != DType::F32 || left.dtype != right.dtype || !left.sizes[1].is_multiple_of(fragments.size) {
-        return None;
-    }
-    let can_scale = can_reread && !plan::is_cramped() && workgroup_size().constant().is_power_of_two();
-    match (left.dtype, left.precision.max(right.precision)) {
-        (DType::F16, _) => Some((DType::F16, 1)),
-        (DType::Bf16, _) if target().fragments?.bf16 => Some((DType::Bf16, 1)),
-        (DType::Bf16, _) | (DType::F32, Precision::High) if can_scale => Some((DType::F16, 1)),
-        (DType::F32, Precision::Highest) if can_scale => Some((DType::F16, 2)),
-        _ => None,
-    }
+fn suits_fragments(sums: Class, [left, right]: [Description; 2]) -> bool {
+    let has_dtype = left.dtype == DType::F16 || left.dtype == DType::Bf16 && target().fragments.is_some_and(|f| f.bf16);
+    let divides =
+        Fragments::of(sums.sizes, false).is_some_and(|fragments| left.sizes[1].is_multiple_of(fragments.size));
+    has_dtype && divides && left.dtype == right.dtype && sums.dtype == DType::F32
 }
 
 impl Tile<Any> {
     /// Checks a product, and notes it in the plan.
-    fn forms(self, operands: &[TileOperand<'_>; 2], can_reread: bool) -> [Form; 2] {
+    fn forms(self, operands: &[TileOperand<'_>; 2]) -> [Form; 2] {
         let [left, right] = operands.each_ref().map(|operand| operand.description);
         let (sums, [rows, depth], [other_depth, columns]) = (self.class, left.sizes, right.sizes);
         if depth != other_depth || [rows, columns] != sums.sizes {
             refuse(format!("{:?} times {:?} cannot be added to a tile of {:?}", left.sizes, right.sizes, sums.sizes));
         }
-        let for_fragments = fragment_dtype(sums, [left, right], can_reread);
-        if for_fragments.is_none() {
+        let suits_fragments = suits_fragments(sums, [left, right]);
+        if !suits_fragments {
             // A tile that does not divide is refused here, where the author sees why it must.
             super::blocks::Blocks::of(sums.sizes);
         }
-        plan::note_product(sums, depth, for_fragments.is_some());
-        [0, 1].map(|side| Form { side, sums, for_fragments })
+        plan::note_product(sums, depth, suits_fragments);
+        [0, 1].map(|side| Form { side, sums, suits_fragments })
     }
 
     fn multiply(self, operands: [&Ready; 2], depth: usize) {
@@ -87,7 +77,7 @@ impl Tile<Any> {
     }
 
     fn add_product(self, operands: [TileOperand<'_>; 2]) {
-        let forms = self.forms(&operands, false);
+        let forms = self.forms(&operands);
         let ready = [0, 1].map(|side| match operands[side].source {
             Source::Staged(number) => staging::find(number, forms[side]),
             _ => Stage::new(operands[side].description, forms[side]).map(Ready::Staged),
@@ -117,22 +107,14 @@ impl Tile<Any> {
         operands: &dyn Fn(Val<usize>) -> [TileOperand<'a>; 2],
     ) {
         let first = operands(start);
-        let (forms, depth) = (self.forms(&first, true), first[0].description.sizes[1]);
+        let (forms, depth) = (self.forms(&first), first[0].description.sizes[1]);
         let [Some(left), Some(right)] = [0, 1].map(|side| Stage::new(first[side].description, forms[side])) else {
             return;
         };
         let stages = [&left, &right];
-        let fetch = |k| {
-            let operands = operands(k);
-            [0, 1].map(|side| stages[side].fetch(&operands[side]))
-        };
-        if let Layout::Fragments(fragments) = self.class.layout()
-            && left.lines.dtype() != first[0].description.dtype
-        {
-            return Steps { start, end, depth, fetch: &fetch, stages, fragments, sums: self.share }.add_products();
-        }
+        let fetch = |k| stages.into_iter().zip(operands(k)).map(|(stage, each)| (stage, stage.fetch(&each))).collect();
+        let store = |fetched: Vec<(&Stage, Runs)>| staging::replace(&fetched, barrier);
         let ready = stages.map(|stage| Ready::Staged(stage.clone()));
-        let mut store = |runs: [Runs; 2]| staging::replace(&Vec::from_iter(stages.into_iter().zip(runs)), barrier);
-        prefetching(start, end, depth.into(), &fetch, &mut store, &mut |_| self.multiply(ready.each_ref(), depth));
+        prefetching(start, end, depth.into(), &fetch, &store, &mut |_| self.multiply(ready.each_ref(), depth));
     }
 }

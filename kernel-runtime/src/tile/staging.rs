@@ -22,13 +22,6 @@ pub(super) struct Description {
     pub sizes: [usize; 2],
     /// The axis that it is loaded along.
     pub along: usize,
-    pub precision: Precision,
-}
-
-impl Description {
-    pub fn new(dtype: DType, sizes: [usize; 2], along: usize) -> Self {
-        Self { dtype, sizes, along, precision: Precision::default() }
-    }
 }
 
 /// The use of an operand in one product.
@@ -37,17 +30,14 @@ pub(super) struct Form {
     /// 0 on the left and 1 on the right, which is also the axis that it shares with the sums.
     pub side: usize,
     pub sums: Class,
-    /// If the product suits fragments: their dtype, and how many parts of it make an element.
-    pub for_fragments: Option<(DType, usize)>,
+    pub suits_fragments: bool,
 }
 
 /// An operand's place in workgroup memory: lines, each padded to spread them over the banks.
 #[derive(Clone)]
 pub(super) struct Stage {
-    /// The parts of a split line lie side by side.
     pub lines: View<Any, 2>,
     pub side: usize,
-    pub parts: usize,
     sizes: [usize; 2],
     /// The axis that lines run along.
     along: usize,
@@ -63,25 +53,21 @@ pub(super) enum Ready {
 
 impl Stage {
     /// There is none while the plan is out of date, and the kernel will be traced again.
-    pub fn new(operand: Description, Form { side, sums, for_fragments }: Form) -> Option<Self> {
-        let ((dtype, parts), along) = match sums.layout() {
-            Layout::Fragments(_) => (for_fragments?, operand.along),
+    pub fn new(operand: Description, Form { side, sums, suits_fragments }: Form) -> Option<Self> {
+        let (dtype, along) = match sums.layout() {
+            Layout::Fragments(_) => (suits_fragments.then_some(operand.dtype)?, operand.along),
             // A thread's run of rows or columns is one load only if the lines cross the depth.
-            Layout::Blocks(blocks) => ((sums.dtype, 1), if blocks.has_whole_runs(side) { side } else { operand.along }),
+            Layout::Blocks(blocks) => (sums.dtype, if blocks.has_whole_runs(side) { side } else { operand.along }),
             Layout::Teams => return None,
         };
         let (name, padding) = (["left_tile", "right_tile"][side], WIDEST_BYTES / dtype.size());
-        let sizes = [operand.sizes[1 - along], (parts * operand.sizes[along]).next_multiple_of(padding) + padding];
+        let sizes = [operand.sizes[1 - along], operand.sizes[along].next_multiple_of(padding) + padding];
         let lines = allocate(name, dtype, sizes.map(Val::from).into()).typed();
-        Some(Self { lines, side, parts, sizes: operand.sizes, along })
+        Some(Self { lines, side, sizes: operand.sizes, along })
     }
 
     pub fn depth(&self) -> usize {
         self.sizes[1 - self.side]
-    }
-
-    pub fn line_len(&self) -> usize {
-        self.sizes[self.along]
     }
 
     pub fn is_along_depth(&self) -> bool {
@@ -103,14 +89,8 @@ impl Stage {
         }
     }
 
-    pub fn store(&self, runs: &Runs, part: usize) {
-        let len = self.line_len();
-        let lines = if self.parts == 1 {
-            self.lines.clone()
-        } else {
-            self.lines.narrow(1.into(), (part * len).into(), len.into())
-        };
-        runs.store(&if self.along == 1 { lines } else { lines.t() }, 0);
+    pub fn store(&self, runs: &Runs) {
+        runs.store(&if self.along == 1 { self.lines.clone() } else { self.lines.t() }, 0);
     }
 }
 
@@ -173,7 +153,7 @@ fn spread(line: usize, apart: usize) -> usize {
 /// Waits until the old operands have been used, and puts these in their place.
 pub(super) fn replace(fetched: &[(&Stage, Runs)], wait: fn()) {
     wait();
-    fetched.iter().for_each(|(stage, runs)| stage.store(runs, 0));
+    fetched.iter().for_each(|(stage, runs)| stage.store(runs));
     wait();
 }
 

@@ -8,7 +8,7 @@ use crate::{
 };
 use smallvec::SmallVec;
 use std::sync::{Arc, PoisonError, RwLock};
-use tilewright_runtime::{DType, Device, Result, Tensor, capture::Replay, tile::Precision};
+use tilewright_runtime::{DType, Device, Precision, Result, Tensor, capture::Replay};
 
 /// The plans that are kept for each stretch. Past this many, the oldest is dropped.
 const MOST_PLANS: usize = 64;

@@ -7,6 +7,8 @@ use tilewright_runtime::{DType, tile::Tiling};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Method {
     Fragments,
+    /// On fragments, by [`scaling`](super::scaling).
+    Scaled,
     Registers,
     /// See [`streaming`].
     Streamed,
@@ -64,32 +66,28 @@ pub(super) const HALF: &[Candidate] = &[
     fragments([16, 128, 16, 64], 5, [405, 728], [34, 133]),
     fragments([16, 16, 32, 32], 24, [199, 1204], [41, 0]),
 ];
-/// For f32, as parts of f16.
-pub(super) const SPLIT: &[Candidate] = &[
-    fragments([128, 128, 16, 128], 2, [950, 4000], [750, 400]),
-    fragments([128, 128, 32, 128], 2, [1800, 4000], [1400, 400]),
-    fragments([128, 128, 32, 256], 1, [1600, 3000], [0, 0]),
-    fragments([128, 256, 16, 256], 1, [1600, 4000], [0, 0]),
-    fragments([128, 96, 16, 128], 2, [800, 3000], [600, 400]),
-    fragments([128, 96, 32, 128], 2, [1400, 3000], [1100, 400]),
-    fragments([96, 128, 32, 128], 2, [1400, 3000], [1100, 400]),
-    fragments([128, 64, 32, 128], 2, [1100, 2000], [800, 400]),
-    fragments([64, 128, 16, 128], 3, [700, 2000], [450, 400]),
-    fragments([64, 128, 32, 128], 2, [1100, 2000], [800, 400]),
-    fragments([64, 256, 16, 128], 2, [1000, 4000], [850, 400]),
-    fragments([64, 64, 32, 128], 3, [800, 1200], [450, 200]),
-    fragments([64, 64, 64, 128], 2, [1200, 1200], [900, 200]),
-    fragments([32, 128, 32, 128], 3, [900, 1200], [550, 200]),
-    fragments([32, 64, 32, 128], 4, [700, 800], [300, 200]),
-    fragments([32, 32, 64, 128], 3, [850, 600], [350, 100]),
+/// For f32, as two parts of f16.
+pub(super) const TWO_PARTS: &[Candidate] = &[
+    fragments([128, 128, 32, 256], 1, [1150, 3000], [0, 0]),
+    fragments([128, 96, 32, 192], 1, [1100, 2500], [0, 0]),
+    fragments([96, 128, 32, 192], 1, [1100, 2500], [0, 0]),
+    fragments([128, 64, 32, 128], 2, [750, 2000], [450, 900]),
+    fragments([64, 128, 32, 128], 2, [750, 2000], [450, 900]),
+    fragments([96, 64, 32, 128], 2, [650, 1800], [350, 700]),
+    fragments([64, 96, 32, 128], 2, [650, 1800], [350, 700]),
+    fragments([64, 64, 32, 128], 3, [500, 1600], [300, 400]),
+    fragments([64, 64, 64, 128], 2, [850, 1600], [500, 400]),
+    fragments([32, 128, 32, 128], 3, [550, 1400], [370, 400]),
+    fragments([32, 64, 32, 128], 4, [400, 1200], [220, 200]),
+    fragments([32, 64, 64, 128], 3, [600, 1200], [400, 200]),
 ];
 pub(super) const WIDE: &[Candidate] = &[
-    registers([64, 64, 16, 128], 4, [670, 1200], [320, 10]),
-    registers([32, 32, 16, 64], 10, [440, 250], [100, 50]),
-    registers([128, 64, 16, 128], 3, [1090, 4500], [580, 50]),
-    registers([32, 128, 16, 128], 4, [720, 1130], [360, 10]),
-    registers([16, 32, 32, 128], 6, [500, 150], [200, 210]),
-    registers([8, 128, 16, 128], 5, [530, 30], [150, 50]),
+    registers([64, 64, 16, 128], 4, [620, 900], [370, 200]),
+    registers([32, 32, 16, 64], 10, [360, 220], [125, 30]),
+    registers([128, 64, 16, 128], 3, [1140, 1340], [680, 120]),
+    registers([32, 128, 16, 128], 4, [640, 720], [420, 40]),
+    registers([16, 32, 32, 128], 3, [335, 400], [235, 0]),
+    registers([8, 128, 16, 128], 5, [545, 610], [190, 45]),
 ];
 /// These fit in WebGPU's 16 KiB of workgroup memory, and are quick to compile.
 pub(super) const PORTABLE: &[Candidate] = WIDE.split_at(2).0;
@@ -99,7 +97,7 @@ pub(super) const SMALLEST: &[Candidate] = &[registers([32, 32, 16, 32], 8, [500,
 /// For a product of so few rows, whose right factor is contiguous along the depth or else along its rows.
 pub(super) fn streamed(rows: usize, dtype: DType, is_along_depth: bool) -> impl Iterator<Item = Candidate> {
     let shapes: &[[usize; 2]] = match is_along_depth {
-        true => &[[4, 128], [8, 64], [16, 128], [32, 128], [128, 128]],
+        true => &[[4, 128], [8, 64], [16, 128], [128, 128]],
         false => &[[32, 256], [64, 128], [256, 128]],
     };
     shapes.iter().map(move |&[columns, threads]| {

@@ -3,6 +3,7 @@
 use super::{
     indexer::Indexer,
     matrix::{Indexing, ROW},
+    scaling::LOW_SCALE,
 };
 use crate::{engines::formula::Scalarwise, shape::MAX_EXTENT};
 use tilewright_runtime::prelude::*;
@@ -61,15 +62,25 @@ pub(super) struct Destination<'a> {
 }
 
 fn operand<'a>(
-    view: &'a View<Any, DYN>,
+    view: View<Any, DYN>,
     indexer: Indexer<'a>,
     origin: [Val<usize>; 3],
     sizes: [Val<usize>; 2],
 ) -> TileOperand<'a> {
     let [batch, first_row, first_column] = origin;
     TileOperand::new(view.dtype(), sizes, (indexer.indexing.along - ROW).into(), move |[row, column], count| {
-        indexer.load(view, [batch, first_row + row, first_column + column], count)
+        indexer.load(&view, [batch, first_row + row, first_column + column], count)
     })
+}
+
+/// What a launch's factors are. See [`scaling`](super::scaling).
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Factors {
+    Plain,
+    /// Scaled copies, with a first axis for this many parts.
+    Scaled(usize),
+    /// The originals, which are multiplied only if they could not be copied.
+    Unscalable,
 }
 
 /// The grid's third axis is the batch of the result, and within that one of the `bands` of its shorter side. Its `splits`
@@ -87,26 +98,50 @@ pub(super) fn tiled_product<S: Number, B: Scalarwise>(
     [depth, splits, steps]: [usize; 3],
     bands: usize,
     rows_first: bool,
-    #[comptime] precision: Precision,
+    scales: &[View<f32>],
+    #[comptime] kind: Factors,
     #[comptime] factors: [Indexing; 2],
     #[comptime] sink: Sink<B>,
     #[comptime] t: Tiling,
 ) {
+    if kind != Factors::Plain && (scales[0][0] == 0.0) != (kind == Factors::Unscalable) {
+        return;
+    }
     let (layer, band) = (workgroup_id(2) / bands, workgroup_id(2) % bands);
     let (near, far) = (band * workgroup_count(0) + workgroup_id(0), workgroup_id(1));
     let [row, column] = if rows_first { [near * t.m, far * t.n] } else { [far * t.m, near * t.n] };
     let (batch, first_step) = (layer / splits, layer % splits * steps);
-    let end = depth.min((first_step + steps) * t.k);
+    let (start, end) = (first_step * t.k, depth.min((first_step + steps) * t.k).min(MAX_EXTENT));
     let left_indexer = Indexer { indexing: &factors[0], numbers: left_layout };
     let right_indexer = Indexer { indexing: &factors[1], numbers: right_layout };
+    let left_at = |view: View<Any, DYN>, k: usize| operand(view, left_indexer, [batch, row, k], [t.m, t.k]);
+    let right_at = |view: View<Any, DYN>, k: usize| operand(view, right_indexer, [batch, k, column], [t.k, t.n]);
 
     let mut sum = Tile::<S>::zeros([t.m, t.n]);
-    sum.mma_over(first_step * t.k, end.min(MAX_EXTENT), |k| {
-        (
-            operand(left, left_indexer, [batch, row, k], [t.m, t.k]).with_precision(precision),
-            operand(right, right_indexer, [batch, k, column], [t.k, t.n]).with_precision(precision),
-        )
-    });
+    if let Factors::Scaled(parts) = kind {
+        if parts == 1 {
+            sum.mma_over(start, end, |k| (left_at(left.at(0), k), right_at(right.at(0), k)));
+        } else {
+            let mut small = Tile::<S>::zeros([t.m, t.n]);
+            let parts = |k| {
+                [left_at(left.at(0), k), left_at(left.at(1), k), right_at(right.at(0), k), right_at(right.at(1), k)]
+            };
+            pipeline(start, end, t.k, parts, |_, [left_high, left_low, right_high, right_low]| {
+                small.mma(left_high, right_low);
+                small.mma(left_low, right_high);
+                // Tensor cores cut their sums off, which a deep sum would show. An addition rounds.
+                let mut step = Tile::<S>::zeros([t.m, t.n]);
+                step.mma(left_high, right_high);
+                sum += step;
+            });
+            small *= LOW_SCALE.recip() as S;
+            sum += small;
+        }
+        sum *= scales[0][0] as S;
+        sum *= scales[0][1] as S;
+    } else {
+        sum.mma_over(start, end, |k| (left_at(left.clone(), k), right_at(right.clone(), k)));
+    }
     let out = Destination { outputs, addends, layout, numbers };
     sink.write_tile(&out, [layer, row, column], sum);
 }

@@ -51,6 +51,7 @@ pub(crate) struct Indexing {
 }
 
 /// A [`Matrix`] as the arguments of a kernel.
+#[derive(Clone)]
 pub(crate) struct Prepared {
     pub views: SmallVec<[Tensor; 2]>,
     /// The origin of each axis, and then the extent and the step of each digit.

@@ -5,6 +5,7 @@ mod indexer;
 mod kernel;
 mod matrix;
 mod pack;
+mod scaling;
 mod schedule;
 mod streaming;
 #[cfg(test)]
@@ -20,17 +21,18 @@ use super::{
 };
 use crate::graph::{Kernel, record};
 use costs::Method;
-use kernel::{Sink, join_splits, tiled_product};
+use kernel::{Factors, Sink, join_splits, tiled_product};
 use matrix::Prepared;
 use schedule::{Problem, Schedule};
 use smallvec::SmallVec;
 use streaming::streamed_product;
-use tilewright_runtime::{DType, Error, ErrorKind, Grid, Literal, Result, Tensor, tile::Precision};
+use tilewright_runtime::{DType, Error, ErrorKind, Grid, Literal, Precision, Result, Tensor};
 
 /// Tiles of the smaller factor that the workgroups which run together share, at least.
 const LEAST_BAND: usize = 8;
 
 /// What becomes of the sums.
+#[derive(Clone)]
 pub(crate) struct Epilogue<'a, B> {
     /// Takes the sum, an element of each addend, and the numbers. Gives a value for each output.
     pub body: B,
@@ -84,14 +86,22 @@ pub(crate) fn multiply<B: Scalarwise>(
 
 fn describe([left, right]: [&Matrix; 2], result: &Matrix, is_fused: bool) -> Result<Problem> {
     let [batches, rows, columns] = [BATCH, ROW, COLUMN].map(|part| result.extent(part));
-    let dtype = left.tensor().dtype();
+    let (dtype, tensors) = (left.tensor().dtype(), [left.tensor(), right.tensor()]);
     Ok(Problem {
         batches,
         rows,
         columns,
         depth: left.extent(COLUMN).min(right.extent(ROW)),
         dtype,
-        precision: if dtype == DType::F32 { result.tensor().device().matmul_precision() } else { Precision::Highest },
+        parts: if dtype == DType::F32 && result.tensor().device().matmul_precision() == Precision::Highest {
+            2
+        } else {
+            1
+        },
+        scalable_bytes: tensors
+            .into_iter()
+            .all(scaling::can_scale)
+            .then(|| tensors.iter().map(|tensor| tensor.span() * dtype.size()).sum()),
         is_along_depth: right.nearer(ROW) == ROW,
         widths: [load_width(left, COLUMN, columns)?, load_width(right, ROW, rows)?, result.prepare(COLUMN)?.width()],
         is_fused,
@@ -117,12 +127,12 @@ fn run<B: Scalarwise>(
     packing.launch()?;
     let result = result.prepare(COLUMN)?;
     if schedule.splits == 1 {
-        return launch(factors, result, epilogue, problem, schedule);
+        return multiply_prepared(factors, result, epilogue, problem, schedule);
     }
     let sizes = [batches, schedule.splits, rows, columns.next_multiple_of(4)];
     let partial = Tensor::empty(device, &sizes, problem.dtype.wide())?;
     let each_split = Matrix::new(partial.clone(), [&[0, 1], &[2], &[3]]).prepare(COLUMN)?;
-    launch(factors, each_split, Epilogue::none(), problem, schedule)?;
+    multiply_prepared(factors, each_split, Epilogue::none(), problem, schedule)?;
     join(&partial, result, epilogue)
 }
 
@@ -184,8 +194,27 @@ fn aligned(factor: &Matrix, depth_part: usize, reuse: usize, packing: &mut Packi
     oriented(Matrix::new(packing.add(&oriented(factor.clone()))?, [&[0], &[1], &[2]])).prepare(along)
 }
 
+fn multiply_prepared<B: Scalarwise>(
+    factors: [Prepared; 2],
+    result: Prepared,
+    epilogue: Epilogue<'_, B>,
+    problem: Problem,
+    schedule: Schedule,
+) -> Result<()> {
+    if schedule.method != Method::Scaled {
+        return launch(factors, (Factors::Plain, &[]), result, epilogue, problem, schedule);
+    }
+    let scaled = scaling::scale(factors.each_ref().map(|factor| &factor.views[0]), problem.parts)?;
+    let (mut copies, scales) = (factors.clone(), [&scaled.scales]);
+    copies.iter_mut().zip(scaled.parts).for_each(|(copy, parts)| copy.views[0] = parts);
+    launch(copies, (Factors::Scaled(problem.parts), &scales), result.clone(), epilogue.clone(), problem, schedule)?;
+    let in_registers = schedule::in_registers(schedule, problem, scaled.scales.device().target());
+    launch(factors, (Factors::Unscalable, &scales), result, epilogue, problem, in_registers)
+}
+
 fn launch<B: Scalarwise>(
     [mut left, mut right]: [Prepared; 2],
+    (kind, scales): (Factors, &[&Tensor]),
     mut result: Prepared,
     epilogue: Epilogue<'_, B>,
     problem: Problem,
@@ -231,6 +260,5 @@ fn launch<B: Scalarwise>(
     let (near, far, rows_first) = (down.min(across), down.max(across), down < across);
     // Those that run together cover a band of the smaller one, which stays in the cache.
     let band = (LEAST_BAND..=2 * LEAST_BAND).rfind(|&band| near.is_multiple_of(band)).unwrap_or(near);
-    let precision = if method == Method::Fragments { problem.precision } else { Precision::Scalar };
-    launch!(tiled_product, [band, far, near / band * problem.batches * splits], near / band, rows_first, precision)
+    launch!(tiled_product, [band, far, near / band * problem.batches * splits], near / band, rows_first, scales, kind)
 }

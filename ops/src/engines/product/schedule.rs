@@ -5,10 +5,7 @@ use super::{
     streaming,
 };
 use std::fmt;
-use tilewright_runtime::{
-    DType, Target,
-    tile::{Precision, Tiling},
-};
+use tilewright_runtime::{DType, Target, tile::Tiling};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Schedule {
@@ -24,6 +21,7 @@ impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let method = match self.method {
             Method::Fragments => " on fragments",
+            Method::Scaled => " scaled",
             Method::Registers => "",
             Method::Streamed => " streamed",
         };
@@ -38,7 +36,10 @@ pub(super) struct Problem {
     pub columns: usize,
     pub depth: usize,
     pub dtype: DType,
-    pub precision: Precision,
+    /// The parts of f16 that would stand for an element.
+    pub parts: usize,
+    /// Of both factors, if they can be copied as f16.
+    pub scalable_bytes: Option<usize>,
     /// The right factor is loaded along the depth.
     pub is_along_depth: bool,
     /// Elements that one instruction moves, of the left factor, the right factor and the result.
@@ -51,6 +52,9 @@ pub(super) struct Problem {
 const JOIN_NS: usize = 4200;
 /// Of partial sums, which are written and read again.
 const JOINED_BYTES_PER_NS: usize = 3200;
+/// Three more launches, and three passes over the factors.
+const SCALING_NS: usize = 8000;
+const SCALED_BYTES_PER_NS: usize = 1200;
 /// A fused product stays one launch, unless a split saves more than this.
 const FUSED_JOIN_NS: usize = 20_000;
 const MAX_PARTIAL_BYTES: usize = 32 << 20;
@@ -62,6 +66,15 @@ pub(super) fn choose(problem: Problem, target: &Target) -> Schedule {
     let estimates =
         candidates(problem, target).into_iter().map(|each| each.best_split(problem, target.processors as usize));
     estimates.min_by_key(|&(time, _)| time).expect("no list of candidates is empty").1
+}
+
+/// The best schedule in registers that splits the depth as `other` does.
+pub(super) fn in_registers(other: Schedule, problem: Problem, target: &Target) -> Schedule {
+    let depth = other.steps * other.tiling.k;
+    let fitting = costs::WIDE.iter().filter(|each| depth.is_multiple_of(each.tiling.k));
+    let best = fitting.min_by_key(|each| each.estimate(problem, target.processors as usize, other.splits).0);
+    let tiling = best.expect("some step divides every other").tiling;
+    Schedule { method: Method::Registers, tiling, splits: other.splits, steps: depth / tiling.k }
 }
 
 /// For the tuner: each tiling unsplit and with its most promising splits, less those that the estimate rules out.
@@ -87,15 +100,21 @@ pub(super) fn candidates(problem: Problem, target: &Target) -> Vec<Candidate> {
     let tiled = match problem.dtype {
         dtype if target.processors <= 2 || dtype.wide().size() > 4 => return costs::SMALLEST.into(),
         _ if is_small => costs::PORTABLE.into(),
-        DType::F16 | DType::Bf16 if target.fragments.is_some() => costs::HALF.into(),
-        DType::F32 if target.fragments.is_some() && problem.precision != Precision::Scalar => {
-            [costs::WIDE, costs::SPLIT].concat()
+        DType::F16 if target.fragments.is_some() => costs::HALF.into(),
+        DType::Bf16 if target.fragments.is_some_and(|fragments| fragments.bf16) => costs::HALF.into(),
+        DType::Bf16 | DType::F32 if target.fragments.is_some() && problem.scalable_bytes.is_some() => {
+            let scaled = if problem.parts == 1 { costs::HALF } else { costs::TWO_PARTS };
+            costs::WIDE
+                .iter()
+                .copied()
+                .chain(scaled.iter().map(|&each| Candidate { method: Method::Scaled, ..each }))
+                .collect()
         }
         _ => Vec::from(costs::WIDE),
     };
     let streams = problem.rows <= streaming::MOST_ROWS && problem.dtype.is_float();
     let streamed = costs::streamed(problem.rows, problem.dtype, problem.is_along_depth).filter(|_| streams);
-    tiled.into_iter().map(|each| each.within(problem.dtype, target)).chain(streamed).collect()
+    tiled.into_iter().map(|each| each.within(problem, target)).chain(streamed).collect()
 }
 
 impl Problem {
@@ -116,13 +135,14 @@ impl Problem {
 
 impl Candidate {
     /// With no more workgroups on a processor than its memory holds, which on a queue that can draw is half as much.
-    fn within(self, dtype: DType, target: &Target) -> Self {
+    fn within(self, problem: Problem, target: &Target) -> Self {
         const PADDING_BYTES: usize = 16;
         const STRIP_BYTES_PER_THREAD: usize = 32;
         let Tiling { m, n, k, .. } = self.tiling;
-        let bytes = (m + n) * (k * dtype.size() + PADDING_BYTES) + self.tiling.threads() * STRIP_BYTES_PER_THREAD;
+        let bytes = (m + n) * (k * DType::F16.size() + PADDING_BYTES) * problem.parts
+            + self.tiling.threads() * STRIP_BYTES_PER_THREAD;
         match self.method {
-            Method::Fragments => {
+            Method::Fragments | Method::Scaled => {
                 Self { resident: (target.processor_bytes as usize / bytes).clamp(1, self.resident), ..self }
             }
             _ => self,
@@ -152,12 +172,14 @@ impl Candidate {
             1 => (problem.narrow_accesses(2, m * n) / NARROW_STORES_PER_NS, 0),
             _ => (0, problem.join_ns() + problem.partial_bytes() * splits / JOINED_BYTES_PER_NS),
         };
+        let scaled_bytes = problem.scalable_bytes.filter(|_| self.method == Method::Scaled);
+        let scaling = scaled_bytes.map_or(0, |bytes| SCALING_NS + bytes / SCALED_BYTES_PER_NS);
         let workgroups = (self.tiles(problem) * splits).div_ceil(processors);
         let rounds = workgroups.div_ceil(self.resident);
         let time = [(rounds, self.first), (workgroups - rounds, self.further)]
             .map(|(count, [step, fixed])| count.saturating_mul(steps * (step + loading) + fixed + storing))
             .into_iter()
-            .fold(joining, usize::saturating_add);
+            .fold(joining + scaling, usize::saturating_add);
         (time, Schedule { method: self.method, tiling: self.tiling, splits, steps })
     }
 
@@ -189,7 +211,8 @@ mod tests {
                 columns,
                 depth,
                 dtype: DType::F32,
-                precision: Precision::Highest,
+                parts: 2,
+                scalable_bytes: None,
                 is_along_depth: false,
                 widths: [4; 3],
                 is_fused: false,
@@ -209,7 +232,8 @@ mod tests {
             columns: 4096,
             depth: 4096,
             dtype: DType::F16,
-            precision: Precision::Highest,
+            parts: 1,
+            scalable_bytes: None,
             is_along_depth: true,
             widths: [8; 3],
             is_fused: false,
@@ -233,7 +257,8 @@ mod tests {
                 columns,
                 depth,
                 dtype: DType::F32,
-                precision: Precision::Highest,
+                parts: 2,
+                scalable_bytes: None,
                 is_along_depth: false,
                 widths: [4, 1, 2],
                 is_fused: false,

@@ -6,7 +6,7 @@ use super::{
     run,
     schedule::{self, Problem, Schedule},
 };
-use tilewright_runtime::{Result, Tensor, tile::Precision, tune};
+use tilewright_runtime::{DType, Result, Tensor, tune};
 
 /// The estimate's choice, unless tuning is on. Trials have no epilogue, so that all epilogues share their times.
 pub(super) fn best_schedule(factors: [&Matrix; 2], result: &Matrix, problem: Problem) -> Result<Schedule> {
@@ -33,7 +33,8 @@ pub(super) fn best_schedule(factors: [&Matrix; 2], result: &Matrix, problem: Pro
     };
     let [left, right] = factors.map(describe);
     let name = format!("product of {left} and {right} into {} {} {:?}", describe(result), out.dtype(), out.strides());
-    let name = if problem.precision == Precision::High { format!("{name} at high precision") } else { name };
+    let name =
+        if (problem.dtype, problem.parts) == (DType::F32, 1) { format!("{name} at high precision") } else { name };
     tune::fastest(name, &factors.map(Matrix::tensor), &schedules, trial).copied()
 }
 

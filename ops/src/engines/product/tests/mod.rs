@@ -1,8 +1,16 @@
 //! Every way to compute a product, on the checker with an H100's limits and fragments.
 
+mod accuracy;
+
 use super::{Epilogue, Matrix, costs::Method, describe, run, schedule};
 use crate::copy::contiguous_as;
 use tilewright_runtime::{DType, Device, Result, Target, Tensor};
+
+fn multiply_by(way: schedule::Schedule, left: Tensor, right: Tensor) -> Result<Tensor> {
+    let out = Tensor::empty(left.device(), &[left.size(0), right.size(1)], DType::F32)?;
+    let [left, right, result] = [left, right, out.clone()].map(|tensor| Matrix::new(tensor, [&[], &[0], &[1]]));
+    run([&left, &right], &result, Epilogue::none(), describe([&left, &right], &result, false)?, way).map(|()| out)
+}
 
 /// Multiplies small whole numbers, whose sums are exact in any order, in one way.
 fn check(device: &Device, dtype: DType, [m, n, k]: [usize; 3], is_linear: bool, way: schedule::Schedule) -> Result<()> {
@@ -11,9 +19,7 @@ fn check(device: &Device, dtype: DType, [m, n, k]: [usize; 3], is_linear: bool, 
     let left = contiguous_as(&Tensor::from_slice(device, &a, &[m, k])?, dtype)?;
     let right = Tensor::from_slice(device, &b, &[k, n])?;
     let right = if is_linear { contiguous_as(&right.t()?, dtype)?.t()? } else { contiguous_as(&right, dtype)? };
-    let out = Tensor::empty(device, &[m, n], DType::F32)?;
-    let [left, right, result] = [left, right, out.clone()].map(|tensor| Matrix::new(tensor, [&[], &[0], &[1]]));
-    run([&left, &right], &result, Epilogue::none(), describe([&left, &right], &result, false)?, way)?;
+    let out = multiply_by(way, left, right)?;
 
     let expected = (0..m * n).map(|at| (0..k).map(|l| a[at / n * k + l] * b[l * n + at % n]).sum::<f32>());
     assert!(out.to_vec::<f32>()?.into_iter().eq(expected), "{dtype} {m}x{n}x{k} by {way}, linear: {is_linear}");
@@ -48,6 +54,10 @@ fn every_candidate_is_right_and_free_of_races() -> Result<()> {
             methods.push(method);
         }
     }
-    assert!([Method::Fragments, Method::Registers, Method::Streamed].iter().all(|method| methods.contains(method)));
+    assert!(
+        [Method::Fragments, Method::Scaled, Method::Registers, Method::Streamed]
+            .iter()
+            .all(|method| methods.contains(method))
+    );
     Ok(())
 }
