@@ -28,6 +28,7 @@ COUNTS = {
     "no elements": lambda t: torch.bincount(t([], torch.int64), t([]), 2),
     "fractional ends": lambda t: torch.arange(0.0, -8.000001, -4.0, dtype=torch.int64, device=t(0).device),
     "whole steps": lambda t: torch.linspace(0, 4.7, 4, dtype=torch.int64, device=t(0).device),
+    "a mean of bytes": lambda t: t([3], torch.uint8).scatter_reduce(0, t([0]), t([9], torch.uint8), "mean"),
     "no boundaries": lambda t: torch.bucketize(t([1.0]), t([])),
 }
 
@@ -51,7 +52,6 @@ def gradient(function):
 ROUNDED_ONCE = {
     "mean of a window": lambda x: F.avg_pool3d(x, 3, 1),
     "adaptive mean": lambda x: F.adaptive_avg_pool3d(x, 3),
-    "distances": lambda x: torch.cdist(x, x.flip(0), 1),
     "outer product": lambda x: torch.addr(x[0, 0], x[1, 0, 0], x[1, 1, 0], beta=0.75, alpha=3),
     "renorm": lambda x: x.renorm(2, 1, 0.5),
     "mean by scatter": lambda x: x.scatter_reduce(3, (x > 0).long(), x, "mean"),
@@ -92,6 +92,7 @@ def test_integers_become_the_default_dtype(default_dtype):
 def complex_products(t):
     a, b = (t([[1 + 2j, 3 - 1j], [2j, sign]]).requires_grad_() for sign in (1, -1))
     results = a @ b.mH, torch.addmm(a.conj(), a.conj(), b), a[None].conj() @ b[None], a[0].vdot(b[1]), a * b.conj() * 2j
+    results += (a**2,)
     return results, torch.autograd.grad(sum(result.sum() for result in results).imag, (a, b))
 
 
@@ -145,6 +146,15 @@ REFUSED = {
     "slopes of another dtype": lambda t: torch.ops.aten._prelu_kernel(t([1.0]), t([1.0], torch.float16)),
     "a pool of a matrix": lambda t: torch.ops.aten.adaptive_max_pool2d(t([[1.0]]), [1, 1]),
     "an empty size": lambda t: F.interpolate(t([[[1.0]]]), 0),
+    "16-bit distances": lambda t: torch.cdist(*[t([[1.0]], torch.bfloat16)] * 2),
+    "a place past the plane": lambda t: F.max_unpool2d(t([[[1.0]], [[2.0]]]), t([[[5]], [[0]]]), 2),
+    "a blend of integers": lambda t: t([1]).lerp(t([2]), 0.5),
+    "bounds for truths": lambda t: t([True]).clamp(t([False]), t([True])),
+    "a power of truths": lambda t: t([True]) ** t([True]),
+    "the top truth": lambda t: t([True]).topk(1),
+    "a complex filling": lambda t: t([1]).masked_fill(t([True]), t(1j)),
+    "patches of integers": lambda t: F.unfold(t([[[1]]]), 1),
+    "a larger image of integers": lambda t: F.interpolate(t([[[[1]]]]), 2),
     "an out of another dtype": lambda t: torch.mm(t([[1.0]]), t([[1.0]]), out=t([[1.0]], torch.float16)),
 }
 

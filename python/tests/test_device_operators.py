@@ -46,6 +46,11 @@ CALLS = {
     ),
     "vectors": lambda x: (x[0, 0] @ x[1, 0, 0], torch.addmv(x[0, 0, :, 0], x[0, 0], x[1, 0, 0], beta=2, alpha=3)),
     "slices by index": lambda x: x.index_copy(2, ramp(x, 3, 0, -2), x[:, :, :2] * 2),
+    "slices from the end": lambda x: (x.index_fill(2, ramp(x, -1, 1), 3), x.clone().index_fill_(1, ramp(x, -3, -1), 3)),
+    "unpooling": lambda x: (
+        F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2),
+        F.max_unpool3d(*F.max_pool3d(x, 2, return_indices=True), 2),
+    ),
     "masks": lambda x: (x.masked_select(x > 0), x.masked_scatter(x[0] > 0, x * 2), x[x < 0]),
     "searches": lambda x: (
         torch.searchsorted(x.sort().values, -x),

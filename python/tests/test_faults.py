@@ -50,6 +50,10 @@ def test_a_fault_reaches_each_reader_of_what_it_spoiled_and_no_other_thread():
     [
         (lambda x, at: x.gather(1, at[None]), "gather"),
         (lambda x, at: x.index_add(0, at, x[:2]), "index_add"),
+        # This is composed of others, and leaves a plan that the next case replays.
+        (lambda x, at: x.scatter_reduce(1, at[None], x, "sum"), "scatter_reduce"),
+        (lambda x, at: x.scatter_add(1, at[None], x), "scatter_add"),
+        (lambda x, at: x[0].take(at), "take"),
         (lambda x, at: x.scatter_(1, at[None], x.clone()), "scatter_"),
         (lambda x, at: torch.nn.functional.nll_loss(x[:2], at), "nll_loss_forward"),
         (torch.compile(lambda x, at: x[at].relu() + 1, backend=DEVICE), "index"),

@@ -16,6 +16,7 @@ def in_fork(work):
 
 ON_THE_CPU = """
 import torch.distributed as dist, torch.distributed.checkpoint as checkpoint, timeit
+from torch.nn.attention.flex_attention import create_block_mask
 from torch.utils.benchmark import Timer
 import peft, transformers
 import tilewright.torch
@@ -30,6 +31,8 @@ backward()
 in_fork(backward)
 assert torch.nn.DataParallel(torch.nn.Linear(3, 2))(torch.ones(4, 3)).is_cpu
 torch.accelerator.empty_cache(), torch.accelerator.synchronize(), torch.accelerator.reset_peak_memory_stats()
+assert torch.ones(2, pin_memory=True).pin_memory().tolist() == [1, 1]
+assert create_block_mask(lambda batch, head, query, key: query >= key, 1, 1, 4, 4).kv_indices.is_cpu
 assert Timer()._timer is not timeit.default_timer
 
 def new_model():

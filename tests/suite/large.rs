@@ -130,7 +130,7 @@ fn sizes_whose_product_would_wrap_are_refused() -> Result<()> {
         ops::constant_pad_nd(&pixel, &[0, 65_535, 0, 65_535]),
         ops::upsample_nearest2d(&pixel, &[1 << 16, 1 << 16]),
         ops::convolution(&pixel, &pixel, None, &[1], &[1 << 15], &[1], false, &[0], 1),
-        ops::im2col(&pixel, &[1 << 16], &[1], &[1 << 15], &[1]),
+        ops::im2col(&pixel, &[1 << 16; 2], &[1; 2], &[1 << 15; 2], &[1; 2]),
     ];
     for (position, call) in calls.into_iter().enumerate() {
         let error = call.unwrap_err();

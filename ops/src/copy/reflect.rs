@@ -14,6 +14,9 @@ use smallvec::SmallVec;
 use tilewright_runtime::{Error, Result, prelude::*};
 
 fn padded_axes(input: &Tensor, padding: &[i64]) -> Result<SmallVec<[Axis; 6]>> {
+    if input.dtype() == DType::Bool {
+        return Err(Error::invalid("input", "is bool: convert it to a number first"));
+    }
     let rank = input.rank();
     if !matches!(rank, 3 | 4) || input.sizes()[rank - 3..].contains(&0) {
         let cause =

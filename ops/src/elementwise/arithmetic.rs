@@ -95,6 +95,9 @@ elementwise! {
     /// `input + weight * (end - input)`, exact at both ends.
     "aten.lerp.Tensor" | "aten.lerp.Scalar", "aten.lerp_.Tensor" | "aten.lerp_.Scalar" =>
     fn lerp(input: &Tensor, end: &Tensor, weight: Operand<'_>) {
+        if !input.dtype().is_float() && !input.dtype().is_complex() {
+            return Err(Error::invalid("input", format!("is {}, but must be a float or complex", input.dtype())));
+        }
         if end.dtype() != input.dtype() {
             return Err(Error::invalid("end", format!("is {}, but `input` is {}", end.dtype(), input.dtype())));
         }

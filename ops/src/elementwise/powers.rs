@@ -34,9 +34,13 @@ fn power_step<'a>(input: Operand<'a>, exponent: Operand<'a>) -> Result<Step<'a>>
         }
         element("exponent", number, dtype)?;
     }
+    if number.is_none() && result_type(&[input, exponent])? == DType::Bool {
+        return Err(Error::invalid("exponent", "is bool, and so is `input`: convert one to a number first"));
+    }
     // It counts in the promotion even where the formula has no use for it.
     let _exponent = exponent;
     Ok(match number.filter(|number| number.imaginary() == 0.0).map(Literal::to_f64) {
+        Some(1.0) if result_type(&[input, exponent])?.is_complex() => step!(Common, NUMBERS, |input, _exponent| input),
         Some(2.0) => step!(Common, NUMBERS, |input, _exponent| input * input),
         Some(3.0) => step!(Common, NUMBERS, |input, _exponent| input * input * input),
         Some(0.5) => step!(Common, FLOATS, |input, _exponent| input.sqrt()),
@@ -46,7 +50,7 @@ fn power_step<'a>(input: Operand<'a>, exponent: Operand<'a>) -> Result<Step<'a>>
 }
 
 elementwise! {
-    /// `input` to the power `exponent`. Of complex numbers, only squares and cubes are supported.
+    /// `input` to the power `exponent`. Of complex numbers, only the powers 1, 2 and 3 are supported.
     "aten.pow.Tensor_Tensor" | "aten.pow.Tensor_Scalar" | "aten.pow.Scalar", "aten.pow_.Tensor" | "aten.pow_.Scalar" =>
     fn pow(input: Operand<'_>, exponent: Operand<'_>) { power_step(input, exponent)? }
 

@@ -15,7 +15,7 @@ fn bound<'a>(name: &str, bound: Operand<'a>, input: &Tensor) -> Result<Operand<'
 fn clamped<'a>(input: &'a Tensor, min: Option<Operand<'a>>, max: Option<Operand<'a>>) -> Result<Step<'a>> {
     let checked = |name, limit: Option<_>| limit.map(|limit| bound(name, limit, input)).transpose();
     Ok(match (checked("min", min)?, checked("max", max)?) {
-        (Some(min), Some(max)) => step!(Common, ORDERED, |input, min, max| input.maximum(min).minimum(max)),
+        (Some(min), Some(max)) => step!(Common, REALS, |input, min, max| input.maximum(min).minimum(max)),
         (Some(min), None) => step!(Common, ORDERED, |input, min| input.maximum(min)),
         (None, Some(max)) => step!(Common, ORDERED, |input, max| input.minimum(max)),
         (None, None) => return Err(Error::invalid("min", "is None, and so is `max`: give at least one")),
@@ -32,6 +32,9 @@ fn as_mask<'a>(name: &str, mask: &'a Tensor) -> Result<Argument<'a>> {
 fn as_filling<'a>(value: Operand<'a>, dtype: DType) -> Result<Argument<'a>> {
     match value {
         Operand::Number(number) => element("value", number, dtype).map(Argument::from),
+        Operand::Tensor(tensor) if tensor.dtype().is_complex() && !dtype.is_complex() => {
+            Err(Error::invalid("value", format!("is {}, which {dtype} cannot hold", tensor.dtype())))
+        }
         Operand::Tensor(tensor) if tensor.rank() == 0 => Ok(Argument::Parameter(value)),
         Operand::Tensor(tensor) => {
             Err(Error::invalid("value", format!("has sizes {:?}, but must have rank 0", tensor.sizes())))

@@ -41,6 +41,9 @@ ops! {
     /// of equal elements the earlier comes first.
     "aten.topk.default" =>
     fn topk(input: &Tensor, k: i64, dim: i64 = -1, largest: bool = true, _sorted: bool = true) -> (Tensor, Tensor) {
+        if input.dtype() == DType::Bool {
+            return Err(Error::invalid("input", "is bool: convert it to a number first"));
+        }
         sorted_along(input, dim, Some(k), largest)
     }
 

@@ -1,7 +1,7 @@
 //! An entry of the registry.
 
 use super::{Arguments, Value, recurring::Call, stem};
-use tilewright_runtime::{Device, Result};
+use tilewright_runtime::{Device, OperatorScope, Result};
 
 /// An operator: its description, and a way to run it.
 #[derive(Debug)]
@@ -71,6 +71,8 @@ impl Operator {
     /// Any argument may be given by position or by keyword. The keywords `device`, `pin_memory` and `non_blocking` are
     /// ignored. Several results come back as a [`Value::List`].
     pub fn call(&self, device: &Device, args: &[Value], kwargs: &[(&str, Value)]) -> Result<Value> {
+        // A plan that is replayed may have been captured on behalf of another operator.
+        let _scope = OperatorScope::enter(self.name());
         // A view is quicker to make than to look up, and may reach past its input's own elements.
         let is_view = self.module.starts_with(concat!(env!("CARGO_CRATE_NAME"), "::view"));
         let replayed = if is_view { None } else { Call { operator: self, args, kwargs }.replay(device) };

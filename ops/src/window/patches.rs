@@ -46,10 +46,18 @@ fn sum_patches(slides: [Slide; 2], patches: &Tensor, out: &Tensor) -> Result<()>
     window::run(Fold::Sum, slides.map(Axis::from), Direction::Backward, &[patches], &[out])
 }
 
+fn refuse_integers(input: &Tensor) -> Result<()> {
+    if input.dtype().is_integer() {
+        return Err(Error::invalid("input", format!("is {}, but must be a float, complex or bool", input.dtype())));
+    }
+    Ok(())
+}
+
 ops! {
     /// Each window of (N, C, H, W) as a column of (N, C × taps, windows). N may be left out.
     "aten.im2col.default" | "aten.col2im_backward.default" =>
     fn im2col(input: &Tensor, kernel_size: &Pair, dilation: &Pair, padding: &Pair, stride: &Pair) -> Tensor {
+        refuse_integers(input)?;
         let slides = slides(kernel_size, stride, padding, dilation)?;
         let [rows, columns] = window_counts(slides, filled_plane("input", input)?, false)?;
         let images = batched(input)?;
@@ -73,6 +81,7 @@ ops! {
         padding: &Pair,
         stride: &Pair,
     ) -> Tensor {
+        refuse_integers(input)?;
         let slides = slides(kernel_size, stride, padding, dilation)?;
         let [height, width] = pair("output_size", output_size, 0)?;
         let [rows, columns] = window_counts(slides, [height, width], false)?;

@@ -205,7 +205,7 @@ ops! {
         ceil_mode: bool,
         indices: &Tensor,
     ) -> Tensor {
-        require_ordered(input)?;
+        require_float("input", input)?;
         let pooling = Pooling::new(input, [kernel_size, stride, padding, dilation], ceil_mode)?;
         require_planes("grad_output", grad_output, input, pooling.pooled, input.dtype())?;
         require_planes("indices", indices, input, pooling.pooled, DType::I64)?;

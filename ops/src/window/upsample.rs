@@ -6,7 +6,7 @@ use crate::{
     engines::window::{Axis, Direction, Filter, Resample, Rule, Slide},
     shape::{count, counts},
 };
-use tilewright_runtime::{Error, Result, Tensor};
+use tilewright_runtime::{DType, Error, Result, Tensor};
 
 /// A filter, and whether the corner pixels' centres stay in place.
 type Method = (Filter, bool);
@@ -62,7 +62,7 @@ impl Resizing {
     }
 
     fn apply(&self, input: &Tensor, method: Method) -> Result<Tensor> {
-        if method != NEAREST {
+        if method != NEAREST || input.dtype() != DType::U8 {
             require_float("input", input)?;
         }
         batch_plane("input", input)?;

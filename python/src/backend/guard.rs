@@ -3,10 +3,10 @@
 //! The guard that PyTorch offers to Python returns at once from every wait. It also calls Python from destructors, where
 //! Ctrl-C or a pending exception aborts the process. So we give that object a table of virtual functions of our own.
 
-use super::events::Event;
+use super::{events::Event, vtable};
 use crate::device::synchronize;
 use crate::error::{Error, postpone};
-use pyo3::{ffi, prelude::*};
+use pyo3::prelude::*;
 use std::ffi::c_int;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -15,8 +15,6 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 const OUR_TYPE: i8 = 20;
 /// `c10::EventFlag::BACKEND_DEFAULT`, which `enable_timing` asks for.
 const TIMED: c_int = 1;
-/// The words before a table's first function, which tell the object's class.
-const TYPE_WORDS: usize = 2;
 
 /// `c10::Device`.
 #[repr(C)]
@@ -41,10 +39,12 @@ static HAS_GIVEN_STREAM: AtomicBool = AtomicBool::new(false);
 /// The C++ object.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct Guard(*mut *const *const ());
+struct Guard(vtable::Object);
+
+type Type = unsafe extern "C-unwind" fn(Guard) -> i8;
 
 /// The `type` function that the guard came with. It calls the Python method `type_`, and throws what that raises.
-static CALL_PYTHON: OnceLock<unsafe extern "C-unwind" fn(Guard) -> i8> = OnceLock::new();
+static CALL_PYTHON: OnceLock<Type> = OnceLock::new();
 
 impl Guard {
     /// Throws an exception of `work` as C++ does, for PyTorch to raise again.
@@ -151,21 +151,16 @@ pub(super) fn take_over(guard: &Bound<'_, PyAny>, functions: Vec<String>) -> PyR
     if !guard.is_instance(&class)? || !is_expected || CALL_PYTHON.get().is_some() {
         return Err(Error::new_err("PyTorch's device guard is not as expected, or has been taken over already"));
     }
-    // SAFETY: an instance of a pybind11 class with one base holds the address of its C++ object after Python's header.
-    // That object starts with the address of its table, which has an entry for each of `functions`.
-    let (object, mut table) = unsafe {
-        let object = guard.as_ptr().byte_add(size_of::<ffi::PyObject>()).cast::<Guard>().read();
-        (object, std::slice::from_raw_parts(object.0.read().sub(TYPE_WORDS), TYPE_WORDS + functions.len()).to_vec())
+    let entry = |name: &str, former: *const ()| {
+        if name == "type" {
+            // SAFETY: that function takes the object alone.
+            CALL_PYTHON.get_or_init(|| unsafe { std::mem::transmute::<*const (), Type>(former) });
+        }
+        replacement(name).unwrap_or(former)
     };
-    // SAFETY: the first function is `type`, which takes the object alone.
-    CALL_PYTHON.get_or_init(|| unsafe { std::mem::transmute(table[TYPE_WORDS]) });
-    for (entry, name) in table[TYPE_WORDS..].iter_mut().zip(&functions) {
-        *entry = replacement(name).unwrap_or(*entry);
-    }
-    // The new table has no room for both of a destructor's entries.
+    // SAFETY: the class and the replacements are as `replace` wants them, and PyTorch has not been given the object yet.
+    unsafe { vtable::replace(guard, &functions, entry) };
+    // PyTorch keeps only its address.
     std::mem::forget(guard.clone());
-    // SAFETY: each replacement takes a prefix of the arguments of its original, and returns the same. The table and the
-    // object are never freed, and PyTorch has not been given the object yet.
-    unsafe { object.0.write(table.leak()[TYPE_WORDS..].as_ptr()) };
     Ok(())
 }

@@ -1,23 +1,28 @@
 //! What `tilewright.torch` needs to be a PyTorch device: its tensors are PyTorch's own, and no Python runs in a call.
 
 mod addresses;
+mod composed;
 mod dlpack;
 mod events;
 mod fused;
 mod guard;
+mod hooks;
 mod kernel;
 mod memory;
 mod storages;
 mod tensors;
+mod vtable;
 
 use pyo3::prelude::*;
 
 pub(crate) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<kernel::Kernel>()?;
+    module.add_class::<composed::Composed>()?;
     module.add_class::<fused::Builder>()?;
     module.add_class::<fused::Fused>()?;
     module.add_class::<fused::PyVariable>()?;
     module.add_function(wrap_pyfunction!(guard::take_over, module)?)?;
+    module.add_function(wrap_pyfunction!(hooks::pin_with_cpu_allocator, module)?)?;
     module.add_function(wrap_pyfunction!(crate::error::raise_postponed, module)?)?;
     module.add_function(wrap_pyfunction!(crate::device::is_in_bad_fork, module)?)?;
     module.add_function(wrap_pyfunction!(storages::swap_memory, module)?)?;

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention.flex_attention import create_block_mask, create_mask
 
 from ._table import NAME
 
@@ -65,13 +66,21 @@ def _hide_from_distributed(former: torch.device) -> None:
     vars(torch._C).update(_get_accelerator=lambda check=False: former)
 
 
+def _hide_from_flex_attention(device: torch.device) -> None:
+    """Its masks go to the accelerator unless they are given a device, which is their first optional argument."""
+    for function in (create_block_mask, create_mask):
+        function.__defaults__ = (device, *(function.__defaults__ or ())[1:])
+
+
 def protect(former: torch.device) -> None:
     """`former` was the accelerator until the device was registered, or is the CPU."""
+    has_another = former.type != "cpu" and torch.get_device_module(former).device_count()
+    _hide_from_flex_attention(former if has_another else torch.device("cpu"))
     _hide_from_data_parallel()
     _hide_from_distributed(former)
     if importlib.util.find_spec("safetensors"):
         _teach_safetensors()
     # Accelerate would move a model to the device, while Transformers' `Trainer` leaves its batches on the CPU. Both obey this.
     # Child processes inherit it, so it is not set where they might want another accelerator.
-    if former.type == "cpu" or not torch.get_device_module(former).device_count():
+    if not has_another:
         os.environ.setdefault("ACCELERATE_TORCH_DEVICE", "cpu")

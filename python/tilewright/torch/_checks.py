@@ -112,6 +112,13 @@ def _that(cause: str, test: Callable[[dict[str, Any]], Any]) -> Check:
     return lambda named: not test(named) and cause
 
 
+def _length(names: str, length: int) -> Check:
+    def check(named: dict[str, Any]) -> str | None:
+        return next((f"`{name}` must have {length} values" for name in names.split() if len(named[name]) != length), None)
+
+    return check
+
+
 def _expands(tensor: Tensor | None, sizes: Any) -> bool:
     if tensor is None:
         return True
@@ -166,12 +173,13 @@ _note("mv", _rank("self", 2))
 _note("addmv", _rank("mat", 2), _rank("self", 0, 1))
 _note(
     "_cdist_forward",
-    _floats("x1"),
+    _is("x1", torch.float32, torch.float64),
     _same("dtype", "x1 x2"),
     _that("`x1` and `x2` differ in their number of columns", lambda a: a["x1"].shape[-1] == a["x2"].shape[-1]),
     _that("`p` is negative", lambda a: a["p"] >= 0),
 )
-_note("_fft_r2c", _floats())
+_note("_fft_r2c", _is("self", torch.float16, torch.float32, torch.float64))
+_note("logspace", _that("cannot count in torch.bool", lambda a: a.get("dtype") != torch.bool or a["steps"] < 2))
 
 # Losses.
 _note("huber_loss smooth_l1_loss", lambda named: _floats()(named) and _floats("target")(named))
@@ -225,13 +233,17 @@ _note("_adaptive_avg_pool3d avg_pool3d max_pool3d_with_indices", *_images(3))
 _note("_adaptive_avg_pool3d avg_pool3d adaptive_max_pool2d", _floats())
 _note("adaptive_max_pool2d", *_images(2))
 _note("adaptive_max_pool2d", _that("`output_size` is negative", lambda a: all(size >= 0 for size in a["output_size"])))
-_note("max_unpool2d max_unpool3d", _numbers(), _reals(), _values("indices", "0 or more", lambda tensor: tensor >= 0))
+_note("max_unpool2d max_unpool3d", _numbers(), _reals(), _is("indices", torch.int64), _same("shape", "self indices"))
+_note("max_unpool2d", *_images(2), _length("output_size", 2))
+_note("max_unpool3d", *_images(3), _length("output_size stride padding", 3))
+_note("max_unpool3d", _that("`stride` must be positive", lambda a: min(a["stride"]) > 0))
 
 # Searches, counts and masks.
 _note("masked_select masked_scatter", _is("mask", torch.bool))
 _note("masked_scatter index_copy", _same("dtype", "self source"))
 _note("scatter_reduce", _same("dtype", "self src"))
-_note("take index_copy", _is("index", torch.int64))
+_note("scatter_reduce", lambda named: named["reduce"] == "mean" and _numbers()(named))
+_note("take index_copy index_fill", _is("index", torch.int64))
 _note("index_copy", _rank("index", 0, 1))
 _note("histc", _numbers(), _reals(), _that("`bins` must be positive", lambda a: a["bins"] > 0))
 _note(
@@ -258,7 +270,7 @@ _note(
 _note("uniform normal", _inexact("self mean"))
 _note("cauchy exponential log_normal multinomial", _floats())
 _note("native_dropout", _inexact("input"), _that("`p` must be from 0 to 1", lambda a: 0 <= a["p"] <= 1))
-_note("geometric random", _reals())
+_note("bernoulli geometric random", _reals())
 _note("geometric", _numbers())
 _note("bernoulli.Tensor", _floats("p"), _that("`p` does not fit `self`", lambda a: _expands(a["p"], a["self"].shape)))
 _note("bernoulli.Tensor", _probabilities("p"))

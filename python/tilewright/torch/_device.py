@@ -1,18 +1,17 @@
 """Makes the device known to PyTorch."""
 
+import ctypes
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
+from torch.utils.backend_registration import _DummyPrivateUse1Hook, _setup_privateuseone_for_python_backend
 
-from .._tilewright import _raise_postponed, _take_over_guard
+from .._tilewright import _pin_with_cpu_allocator, _raise_postponed, _take_over_guard
 from . import _accelerator, _bystanders, _module, _storage
 from ._table import NAME, untraced
-
-_library = torch.library.Library("aten", "IMPL")
 
 
 class _Guard(torch._C._acc.DeviceGuard):
@@ -22,12 +21,27 @@ class _Guard(torch._C._acc.DeviceGuard):
         _raise_postponed()
 
 
+def _virtual_functions(*headers: str) -> list[str]:
+    """Their order changes between versions, and PyTorch's own headers have it."""
+    text = "".join((Path(torch.__file__).parent / "include" / header).read_text("utf-8") for header in headers)
+    return re.findall(r"^\s*virtual [^(]*?(~?\w+)\(", text, re.MULTILINE)
+
+
 def _new_guard() -> _Guard:
-    # The order of the virtual functions changes between versions, and PyTorch's own header has it.
-    header = Path(torch.__file__).parent / "include/c10/core/impl/DeviceGuardImplInterface.h"
     guard = _Guard()
-    _take_over_guard(guard, re.findall(r"^\s*virtual [^(]*?(~?\w+)\(", header.read_text("utf-8"), re.MULTILINE))
+    _take_over_guard(guard, _virtual_functions("c10/core/impl/DeviceGuardImplInterface.h"))
     return guard
+
+
+def _new_hooks() -> _DummyPrivateUse1Hook:
+    if sys.platform == "win32":
+        getter = ctypes.CDLL("c10.dll")["?GetCPUAllocator@c10@@YAPEAUAllocator@1@XZ"]
+    else:
+        getter = ctypes.CDLL(torch._C.__file__)["_ZN3c1015GetCPUAllocatorEv"]
+    functions = _virtual_functions("ATen/detail/AcceleratorHooksInterface.h", "ATen/detail/PrivateUse1HooksInterface.h")
+    hooks = _DummyPrivateUse1Hook()
+    _pin_with_cpu_allocator(hooks, functions, ctypes.c_size_t.from_buffer(getter).value)
+    return hooks
 
 
 class _Engine(torch._C._ImperativeEngine):  # type: ignore[misc]
@@ -42,20 +56,13 @@ class _Engine(torch._C._ImperativeEngine):  # type: ignore[misc]
             return super().run_backward(*args, **kwargs)
 
 
-@untraced
-def _pin_memory(input: Tensor, device: torch.device | None = None) -> Tensor:
-    """PyTorch would ask this device for pinned memory. An upload gains nothing from it."""
-    return input.clone()
-
-
 def register() -> None:
     if (taken := torch._C._get_privateuse1_backend_name()) != "privateuseone":
         raise ImportError(f"PyTorch has room for one outside device, and `{taken}` has taken it")
     former = torch._C._get_accelerator()
-    _setup_privateuseone_for_python_backend(NAME, _module, device_guard=_new_guard())
+    _setup_privateuseone_for_python_backend(NAME, _module, _new_hooks(), _new_guard())
     untraced(_Engine.run_backward)
     torch.autograd.Variable._execution_engine = _Engine()
     _accelerator.register()
     _storage.register()
     _bystanders.protect(former)
-    _library.impl("_pin_memory", _pin_memory, "CPU")

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 
-from .._tilewright import Error
+from .._tilewright import Error, _Composed
 from ._checks import EXACT_OUT, checked
 from ._table import (
     COMPOSITIONS,
@@ -38,9 +38,10 @@ def _is_ours(op: Operator) -> bool:
     return op in NATIVE and not (is_view(op) or is_composite or op.name().startswith("aten::new_"))
 
 
+@cache
 def own_function(op: Operator) -> Function | None:
     if function := KERNELS.get(op) or COMPOSITIONS.get(op):
-        return untraced(checked(op, untraced(function)))
+        return _Composed(str(op), untraced(checked(op, untraced(function))))
     return native(op) if _is_ours(op) else None
 
 
@@ -117,9 +118,11 @@ def _in_place(op: Operator, form: Operator, input: Tensor, /, *args: Any, **kwar
 
 @cache
 def function_for(op: Operator) -> Function:
-    """Ours, or else one made by rule from the functional form, or else PyTorch's decomposition."""
-    if function := own_function(op):
-        return function
+    return own_function(op) or _Composed(str(op), _derived(op))
+
+
+def _derived(op: Operator) -> Function:
+    """A function that is made by rule from the functional form, or else PyTorch's decomposition."""
     stem = op.overloadpacket.__name__
     if any(argument.is_out for argument in op._schema.arguments) and (form := _functional_form(op, stem)):
         return _writing_out(op, form)

@@ -222,6 +222,15 @@ def adaptive_max_pool2d(input: Tensor, size: Sequence[int]) -> tuple[Tensor, Ten
     return values, places.expand(*chosen.shape, -1).gather(-1, chosen[..., None])[..., 0]
 
 
+@composition(aten.max_unpool2d.default, aten.max_unpool3d.default)
+def max_unpool(input: Tensor, indices: Tensor, size: Sequence[int], *window: Sequence[int]) -> Tensor:
+    """PyTorch's decomposition lets an index that is past its plane write to the next."""
+    torch._prims_common.alert_not_deterministic(f"max_unpool{len(size)}d")
+    values, places = input.flatten(-len(size)), indices.flatten(-len(size))
+    planes = values.new_zeros(*values.shape[:-1], math.prod(size))
+    return aten._unsafe_view(planes.scatter(-1, places, values) if planes.numel() else planes, [*values.shape[:-1], *size])
+
+
 @composition(aten._embedding_bag_backward.default)
 @widened
 def embedding_bag_backward(grad: Tensor, indices: Tensor, offsets: Tensor, *rest: Any) -> Tensor:

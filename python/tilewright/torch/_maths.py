@@ -187,6 +187,5 @@ def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, **factors: Any) -> Ten
 
 
 @composition(aten._cdist_forward.default, followed=True)
-@widened
 def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: int | None) -> Tensor:
     return torch.linalg.vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p, -1)

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._decomp import decomposition_table
 
 from .._tilewright import Error
 from ._checks import require
@@ -89,6 +90,14 @@ def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor
     return aten._unsafe_view(whole.scatter(dim, index.view(places).expand(sizes), source), input.shape)
 
 
+@composition(aten.index_fill.int_Scalar, aten.index_fill.int_Tensor)
+def index_fill(input: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
+    """PyTorch's decomposition calls `index_copy`, which takes no negative index."""
+    size = torch.atleast_1d(input).shape[dim]
+    index = torch.where((index < 0) & (index >= -size), index + size, index)
+    return decomposition_table[aten.index_fill.int_Tensor](input, dim, index, value)
+
+
 @kernel(aten.repeat_interleave.Tensor)
 def repeat_interleave(repeats: Tensor, *, output_size: int | None = None) -> Tensor:
     negatives, total = torch.stack([(repeats < 0).sum(), repeats.sum()]).tolist()
@@ -158,4 +167,5 @@ def scatter_reduce(
     counts = torch.full_like(input, int(include_self), dtype=torch.int64).scatter_add(
         dim, index, torch.ones_like(index)
     )
-    return sums.div(counts.clamp_min(1), rounding_mode=None if sums.is_floating_point() else "floor")
+    is_inexact = input.is_floating_point() or input.is_complex()
+    return sums.div(counts.clamp_min(1), rounding_mode=None if is_inexact else "floor").to(input.dtype)

@@ -50,11 +50,6 @@ def _byteswap(storage: UntypedStorage, element_size: int) -> None:
     storage.copy_(on_host)
 
 
-def _to(storage: UntypedStorage, *, device: Any, non_blocking: bool = False) -> Any:
-    """A copy that does not block would ask for pinned memory."""
-    return torch._utils._to(storage, torch.device(device))
-
-
 def _write_file(storage: UntypedStorage, file: Any, is_real: bool, with_size: bool, element_size: int) -> None:
     storage.cpu()._write_file(file, is_real, with_size, element_size)
 
@@ -82,7 +77,6 @@ def register() -> None:
     _override("new", lambda storage: UntypedStorage(device=storage.device))
     _override("resizable", lambda storage: True)
     _override("resize_", resize_)
-    _override("to", _to)
     _override("_write_file", _write_file)
     _override("_set_from_file", _set_from_file)
     _override("_byteswap", _byteswap)
