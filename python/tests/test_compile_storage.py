@@ -8,9 +8,12 @@ import random
 
 import pytest
 import torch
+from torch.nn import functional as F
 from torch.testing import assert_close
 
 import tilewright.torch  # noqa: F401
+
+pytestmark = pytest.mark.interpreter
 
 DEVICE = "tilewright"
 
@@ -18,12 +21,13 @@ DEVICE = "tilewright"
 VIEWS = """a[1:]; a[:n]; a[n - 1]; a[..., ::2]; a[..., 1]; a[None]; a.transpose(0, -1); a.mT; a.view(-1); a.reshape(-1);
     a.contiguous(); a.detach(); a.diagonal(); a.unfold(0, 2, 1); a.chunk(2)[1]; a.unbind(-1)[0]; a.view_as(b);
     a.expand(2, *a.shape); a.narrow(-1, 1, 2); a.squeeze(0); a.conj(); a.conj().imag; a.real; torch._neg_view(a);
-    torch.view_as_real(a); a.as_strided([2, 2], [1, 2])"""
+    torch.view_as_real(a); a.as_strided([2, 2], [1, 2]); F.dropout(a, 0.5, False); a.data; a.hsplit(2)[0]"""
 WRITES = """a.add_(1); a.mul_(b); a.sub_(b.sum()); a.copy_(b * 2); a.zero_(); a[n - 1].fill_(n); a[..., :1].neg_();
-    a.tril_(); a.cumsum_(0); a.masked_fill_(b.real > 0, 3); (a * 1).unsqueeze_(0); torch.mul(a + 1, 2, out=a)"""
+    a.tril_(); a.cumsum_(0); a.masked_fill_(b.real > 0, 3); (a * 1).unsqueeze_(0); torch.mul(a + 1, 2, out=a);
+    a.fill_diagonal_(7); a.index_fill_(0, torch.tensor([-1], device=a.device), 4); a.__setitem__(n - 1, 5)"""
 OPERATORS = """a * 2; a + b; a * b; a.clone(); a.sum(0); a.flip(0); a @ b.mT; torch.cat([a, b]); a.roll(1, 0); a.tril();
     torch.complex(a, a + 1); torch.complex(a, b).conj(); a * 2j;
-    a.slice_scatter(a[:1] * 2, 0, 0, 1); a.repeat(1, 1); torch.zeros_like(a)"""
+    a.slice_scatter(a[:1] * 2, 0, 0, 1); a.repeat(1, 1); torch.zeros_like(a); a.sort(stable=True)[0]; F.pad(a, (1, 0))"""
 BREAK = "torch._dynamo.graph_break()"
 
 
@@ -42,7 +46,7 @@ def is_apart(tensor):
 
 def define(lines, results):
     source = "\n    ".join(["def program(t0, t1, t2, n):", *lines, f"return [{', '.join(results)}]"])
-    exec(source, scope := {"torch": torch, "is_apart": is_apart})
+    exec(source, scope := {"torch": torch, "F": F, "is_apart": is_apart})
     return scope["program"], source
 
 
@@ -86,15 +90,36 @@ def random_program(rng, needs_grad):
     return define(lines, rng.sample(names, 4) + names[-1:])
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TILEWRIGHT_PROGRAMS", 12))))
-def test_a_compiled_program_has_eagers_values_layouts_and_sharing(seed):
-    needs_grad, dynamic = bool(seed % 2), [None, True, False][seed % 3]
-    program, source = random_program(random.Random(seed), needs_grad)
+def check(program, source, needs_grad, dynamic=None, calls=3):
     print(source)
     torch.compiler.reset()
     compiled = torch.compile(program, backend="tilewright", dynamic=dynamic)
-    for call in range(3):
-        facts, values = observe(compiled, call, DEVICE, needs_grad)
+    for call in range(calls):
         wanted_facts, wanted_values = observe(program, call, "cpu", needs_grad)
-        assert facts == wanted_facts
-        assert_close(values, wanted_values)
+        for ours in (program, compiled):
+            facts, values = observe(ours, call, DEVICE, needs_grad)
+            assert facts == wanted_facts
+            assert_close(values, wanted_values)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TILEWRIGHT_PROGRAMS", 12))))
+def test_a_compiled_program_has_eagers_values_layouts_and_sharing(seed):
+    needs_grad = bool(seed % 2)
+    check(*random_program(random.Random(seed), needs_grad), needs_grad, dynamic=[None, True, False][seed % 3])
+
+
+@pytest.mark.parametrize(
+    "results",
+    [
+        "(y := F.dropout(t0, 0.5, False)), t0.add_(1), y * 2",
+        "t2.fill_diagonal_(7), t0.T[:, :1].fill_diagonal_(5, wrap=True)",
+        "*t0.tensor_split(torch.tensor([1]))",
+        "(t0 * 2j).imag",
+        "torch.fft.irfft(torch.fft.rfft(t0))",
+        "F.conv2d(t0.view(1, 3, 2, 2).permute(0, 3, 1, 2), t0.new_ones(2, 2, 1, 1))",
+        "t0.T.index_fill(0, torch.tensor([-1], device=t0.device), 4), t0.T.sort(stable=True)[0]",
+        "t0.T.scatter(0, at := t0.new_zeros(1, 3).long(), 2), t0.T.scatter_add(0, at, t1.T)",
+    ],
+)
+def test_a_call_that_tracing_sees_otherwise(results):
+    check(*define([], [results]), needs_grad=True, calls=1)

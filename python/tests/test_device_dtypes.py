@@ -10,6 +10,8 @@ from torch.testing import assert_close
 import tilewright
 import tilewright.torch
 
+pytestmark = pytest.mark.interpreter
+
 DEVICE = "tilewright"
 
 

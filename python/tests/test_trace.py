@@ -10,6 +10,8 @@ from torch.testing import assert_close
 
 import tilewright.torch  # noqa: F401
 
+pytestmark = pytest.mark.interpreter
+
 DEVICE = "tilewright"
 
 

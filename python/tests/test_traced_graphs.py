@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves
 
 import tilewright
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.interpreter, pytest.mark.filterwarnings("ignore")]
 
 SIZES = {"x": (6, 8), "v": (8,), "c": (2, 6, 8), "im": (2, 4, 6, 6), "w": (4, 4, 3, 3)}
 EXPRESSIONS = """

@@ -2,9 +2,10 @@
 
 use super::checks::{has_dtype, has_sizes, integers, with_an_axis};
 use crate::{
-    copy::{element, full, to_copy},
+    MemoryFormat,
+    copy::{element, full, to_copy_with},
     engines::indexed::{self, Addends, Selection},
-    shape::{axis, empty_like},
+    shape::axis,
 };
 use tilewright_runtime::{Error, Literal, Result, Tensor};
 
@@ -79,6 +80,10 @@ fn add_elements(out: Tensor, input: &Tensor, dim: i64, index: &Tensor, src: &Ten
     Ok(out)
 }
 
+fn row_major_copy(input: &Tensor) -> Result<Tensor> {
+    to_copy_with(input, None, None, false, Some(MemoryFormat::Contiguous))
+}
+
 ops! {
     /// The slices of `input` along `dim` that `index` names.
     "aten.index_select.default" =>
@@ -95,7 +100,7 @@ ops! {
     /// `input`, with `alpha` times each slice of `source` along `dim` added to the slice that `index` names.
     "aten.index_add.default" =>
     fn index_add(input: &Tensor, dim: i64, index: &Tensor, source: &Tensor, alpha: Literal = 1) -> Tensor {
-        add_slices(empty_like(input, input.dtype(), None)?, input, dim, index, source, alpha)
+        add_slices(Tensor::empty(input.device(), input.sizes(), input.dtype())?, input, dim, index, source, alpha)
     }
 
     /// [`index_add`] in place.
@@ -115,7 +120,7 @@ ops! {
     /// `input`, with each element of `src` written where [`gather`] would read it. Of several for one place, the last stays.
     "aten.scatter.src" =>
     fn scatter(input: &Tensor, dim: i64, index: &Tensor, src: &Tensor) -> Tensor {
-        scatter_(&to_copy(input)?, dim, index, src)
+        scatter_(&row_major_copy(input)?, dim, index, src)
     }
 
     /// [`scatter`] in place.
@@ -130,7 +135,7 @@ ops! {
     /// [`scatter`] of one number.
     "aten.scatter.value" =>
     fn scatter_value(input: &Tensor, dim: i64, index: &Tensor, value: Literal) -> Tensor {
-        scatter_value_(&to_copy(input)?, dim, index, value)
+        scatter_value_(&row_major_copy(input)?, dim, index, value)
     }
 
     /// [`scatter_value`] in place.
@@ -143,7 +148,7 @@ ops! {
     /// `input`, with each element of `src` added where [`gather`] would read it.
     "aten.scatter_add.default" =>
     fn scatter_add(input: &Tensor, dim: i64, index: &Tensor, src: &Tensor) -> Tensor {
-        add_elements(empty_like(input, input.dtype(), None)?, input, dim, index, src)
+        add_elements(Tensor::empty(input.device(), input.sizes(), input.dtype())?, input, dim, index, src)
     }
 
     /// [`scatter_add`] in place.

@@ -6,7 +6,7 @@ use crate::{
         sort::{first_sorted, nonzero_coordinates},
         split::along_leading,
     },
-    shape::{Dims, axis},
+    shape::{Dims, axis, empty_in_order, memory_order},
 };
 use tilewright_runtime::{DType, Error, Result, Tensor};
 
@@ -17,6 +17,8 @@ fn sorted_along(input: &Tensor, dim: i64, count: Option<i64>, descending: bool) 
     }
     let (along, mut sizes) = (axis("dim", dim, input.rank())?, Dims::from(input.sizes()));
     let len = sizes.get(along).map_or(1, |&len| len as i64);
+    // As in PyTorch, a whole sort keeps the layout of its input.
+    let order = memory_order(input.rank(), count.is_none().then_some(input).into_iter());
     let count = count.unwrap_or(len);
     if !(0..=len).contains(&count) {
         return Err(Error::invalid("k", format!("is {count}, but must be from 0 to {len}")));
@@ -24,7 +26,7 @@ fn sorted_along(input: &Tensor, dim: i64, count: Option<i64>, descending: bool) 
     if let Some(size) = sizes.get_mut(along) {
         *size = count as usize;
     }
-    let empty = |dtype| Tensor::empty(input.device(), &sizes, dtype);
+    let empty = |dtype| empty_in_order(input.device(), &sizes, &order, dtype);
     let (values, positions) = (empty(input.dtype())?, empty(DType::I64)?);
     if !values.is_empty() {
         let rows = |tensor: &Tensor| with_an_axis(tensor)?.transpose(along, input.rank().max(1) - 1);

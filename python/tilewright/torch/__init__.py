@@ -3,7 +3,19 @@
 from . import _version  # noqa: F401
 
 # isort: split
-from . import _autocast, _device, _dispatch, _foreach, _layers, _maths, _memory, _padded, _random, _selection  # noqa: F401
+from . import (  # noqa: F401
+    _autocast,
+    _device,
+    _dispatch,
+    _foreach,
+    _layers,
+    _maths,
+    _memory,
+    _padded,
+    _random,
+    _selection,
+    _tracing,
+)
 from ._backendbench import Backend
 
 __all__ = ["Backend"]

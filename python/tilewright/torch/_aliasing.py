@@ -22,6 +22,8 @@ from ._table import aten, is_pending
 #: These give views, though no schema says so.
 _OTHER_VIEWS = """_get_data_attr atleast_1d atleast_2d atleast_3d broadcast_tensors einsum getattr getitem meshgrid
     sum_to_size""".split()
+#: These take a second tensor only for its sizes, dtype or device.
+_BY_MODEL = ("expand_as", "reshape_as", "to", "type_as", "view_as")
 _BY_ADDRESS = ("as_strided", "as_strided_", "as_strided_copy", "as_strided_scatter")
 _AUGMENTED = "iadd iand ifloordiv ilshift imod imul ior ipow irshift isub itruediv ixor setitem".split()
 _KEEP_OFFSET = ("diagonal_scatter", "select_scatter", "slice_scatter")
@@ -154,9 +156,9 @@ class Views:
         # A write gave this one a history of its own after it was detached.
         if isinstance(value, Tensor) and value.requires_grad and not value._is_view():
             return False
-        # Such a tensor is a position, which may change later.
+        # Any other tensor holds positions, which may change later.
         others = [_example(source) for source in sources if not _storages(source) & storages]
-        if any(isinstance(other, Tensor) and not other.dim() and not other.is_floating_point() for other in others):
+        if _name(node) not in _BY_MODEL and any(isinstance(other, Tensor) for other in others):
             return False
         return _name(node) in _OTHER_VIEWS or any(op.is_view for op in _overloads(node))
 
@@ -171,7 +173,7 @@ class Views:
         self._moved.add(node)
         for source in node.all_input_nodes:
             if isinstance(_example(source), Tensor) and not _storages(source) & _storages(node):
-                # `view_as` and the like do not read their model, so it need not be stored, and gets no gradient.
+                # A model is not read, so it need not be stored, and gets no gradient.
                 with self._graph.inserting_before(node):
                     node.replace_input_with(source, source := self._graph.call_function(torch.empty_like, (source,)))
             self._take(source)

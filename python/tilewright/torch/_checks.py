@@ -114,7 +114,9 @@ def _that(cause: str, test: Callable[[dict[str, Any]], Any]) -> Check:
 
 def _length(names: str, length: int) -> Check:
     def check(named: dict[str, Any]) -> str | None:
-        return next((f"`{name}` must have {length} values" for name in names.split() if len(named[name]) != length), None)
+        return next(
+            (f"`{name}` must have {length} values" for name in names.split() if len(named[name]) != length), None
+        )
 
     return check
 
@@ -244,7 +246,8 @@ _note("masked_scatter index_copy", _same("dtype", "self source"))
 _note("scatter_reduce", _same("dtype", "self src"))
 _note("scatter_reduce", lambda named: named["reduce"] == "mean" and _numbers()(named))
 _note("take index_copy index_fill", _is("index", torch.int64))
-_note("index_copy", _rank("index", 0, 1))
+_note("index_copy index_fill", _rank("index", 0, 1))
+_note("index_fill", _rank("value", 0), lambda named: not named["self"].is_complex() and _reals("value")(named))
 _note("histc", _numbers(), _reals(), _that("`bins` must be positive", lambda a: a["bins"] > 0))
 _note(
     "bincount",

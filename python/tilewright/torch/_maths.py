@@ -159,9 +159,9 @@ def fft_of_real(input: Tensor, dim: list[int], normalization: int, onesided: boo
 def fft_to_real(input: Tensor, dim: list[int], normalization: int, last_dim_size: int) -> Tensor:
     """Each frequency that has a mirror image counts twice, and the real part of the sum is the same."""
     half = input.movedim(dim[-1], -1)[..., : last_dim_size // 2 + 1]
-    whole = half.new_zeros(*half.shape[:-1], last_dim_size)
-    whole[..., : half.shape[-1]] = half
-    whole[..., 1 : (last_dim_size + 1) // 2] *= 2
+    frequencies = torch.arange(half.shape[-1], device=input.device)
+    is_mirrored = (frequencies > 0) & (2 * frequencies < last_dim_size)
+    whole = torch.constant_pad_nd(torch.where(is_mirrored, half + half, half), [0, last_dim_size - half.shape[-1]])
     return aten._fft_c2c(whole.movedim(-1, dim[-1]), dim, normalization, False).real.clone()
 
 

@@ -41,11 +41,16 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Tensor) and value.is_cpu and not value.dim() and not is_pending(value)
 
 
+def _is_view(node: Any) -> bool:
+    """The gradient of a product takes the conjugate of a plain number too, and that shows no other node."""
+    return isinstance(node.target, OpOverload) and is_view(node.target) and isinstance(node.args[0], fx.Node)
+
+
 def base(node: Any) -> fx.Node:
     """The node that made the storage."""
     while True:
         source = node.args[0] if node.target is operator.getitem else node
-        if not (isinstance(source.target, OpOverload) and is_view(source.target)):
+        if not _is_view(source):
             return node
         node = source.args[0]
 
@@ -66,7 +71,7 @@ class _Planner:
     def sees_storage(self, node: Any) -> bool:
         if node.target in (aten.as_strided.default, aten.as_strided_scatter.default):
             return True
-        keeps_layout = isinstance(node.target, OpOverload) and is_view(node.target) or node.target in _SCATTERS
+        keeps_layout = _is_view(node) or node.target in _SCATTERS
         return keeps_layout and not self.is_fusable(node)
 
     def exact_strides(self, node: fx.Node) -> list[int] | None:

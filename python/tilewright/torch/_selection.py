@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._decomp import decomposition_table
 
 from .._tilewright import Error
 from ._checks import require
@@ -93,9 +92,12 @@ def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor
 @composition(aten.index_fill.int_Scalar, aten.index_fill.int_Tensor)
 def index_fill(input: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
     """PyTorch's decomposition calls `index_copy`, which takes no negative index."""
-    size = torch.atleast_1d(input).shape[dim]
+    sizes = [1] * max(input.dim(), 1)
+    size = sizes[dim] = torch.atleast_1d(input).shape[dim]
     index = torch.where((index < 0) & (index >= -size), index + size, index)
-    return decomposition_table[aten.index_fill.int_Tensor](input, dim, index, value)
+    is_filled = input.new_zeros(size, dtype=torch.bool).scatter(0, index.reshape(-1), True)
+    value = value.to(input) if isinstance(value, Tensor) else input.new_full((), value)
+    return torch.where(is_filled.view(sizes[: input.dim()]), value, input)
 
 
 @kernel(aten.repeat_interleave.Tensor)
