@@ -14,6 +14,8 @@ mod layer_norm;
 #[expect(dead_code, reason = "its `main` reads the command line")]
 #[path = "../../examples/matmul.rs"]
 mod matmul;
+#[path = "../../examples/quantised.rs"]
+mod quantised;
 #[path = "../../examples/softmax.rs"]
 mod softmax;
 
@@ -62,6 +64,11 @@ fn layer_norm_is_right() -> Result<()> {
 fn gated_mlp_is_right() -> Result<()> {
     gated_mlp::main()?;
     gated_mlp::run(&h100(), Tiling::new(64, 32, 32))
+}
+
+#[test]
+fn quantised_is_right() -> Result<()> {
+    quantised::main()
 }
 
 /// The lines of a file from its first doc comment on an item to the end of its first function.
