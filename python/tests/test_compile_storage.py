@@ -24,10 +24,10 @@ VIEWS = """a[1:]; a[:n]; a[n - 1]; a[..., ::2]; a[..., 1]; a[None]; a.transpose(
     torch.view_as_real(a); a.as_strided([2, 2], [1, 2]); F.dropout(a, 0.5, False); a.data; a.hsplit(2)[0]"""
 WRITES = """a.add_(1); a.mul_(b); a.sub_(b.sum()); a.copy_(b * 2); a.zero_(); a[n - 1].fill_(n); a[..., :1].neg_();
     a.tril_(); a.cumsum_(0); a.masked_fill_(b.real > 0, 3); (a * 1).unsqueeze_(0); torch.mul(a + 1, 2, out=a);
-    a.fill_diagonal_(7); a.index_fill_(0, torch.tensor([-1], device=a.device), 4); a.__setitem__(n - 1, 5)"""
+    a.fill_diagonal_(7); a.index_fill_(0, torch.tensor([-1], device=a.device), 4); a.__setitem__(1, n) or a"""
 OPERATORS = """a * 2; a + b; a * b; a.clone(); a.sum(0); a.flip(0); a @ b.mT; torch.cat([a, b]); a.roll(1, 0); a.tril();
-    torch.complex(a, a + 1); torch.complex(a, b).conj(); a * 2j;
-    a.slice_scatter(a[:1] * 2, 0, 0, 1); a.repeat(1, 1); torch.zeros_like(a); a.sort(stable=True)[0]; F.pad(a, (1, 0))"""
+    torch.complex(a, a + 1); torch.complex(a, b).conj(); a * 2j; F.pad(a, (1, 0));
+    a.slice_scatter(a[:1] * 2, 0, 0, 1); a.repeat(1, 1); torch.zeros_like(a); a.sort(stable=True)[0]"""
 BREAK = "torch._dynamo.graph_break()"
 
 
@@ -118,7 +118,7 @@ def test_a_compiled_program_has_eagers_values_layouts_and_sharing(seed):
         "torch.fft.irfft(torch.fft.rfft(t0))",
         "F.conv2d(t0.view(1, 3, 2, 2).permute(0, 3, 1, 2), t0.new_ones(2, 2, 1, 1))",
         "t0.T.index_fill(0, torch.tensor([-1], device=t0.device), 4), t0.T.sort(stable=True)[0]",
-        "t0.T.scatter(0, at := t0.new_zeros(1, 3).long(), 2), t0.T.scatter_add(0, at, t1.T)",
+        "t0.T.scatter(0, at := t0.new_zeros(1, 3).long(), 2), t0.T.scatter_add(0, at, t1.T[:1])",
     ],
 )
 def test_a_call_that_tracing_sees_otherwise(results):

@@ -81,6 +81,11 @@ def test_a_storage_that_shrinks_gives_its_memory_back_and_refuses_reads_past_its
         x.cpu()
 
 
+def test_a_byte_cannot_be_deleted():
+    with pytest.raises(TypeError, match="cannot be deleted"):
+        del torch.ones(2, device=DEVICE).untyped_storage()[0]
+
+
 def test_a_tensor_cannot_be_shared_with_another_process_and_is_left_as_it_was():
     x = torch.ones(2, device=DEVICE)
     with pytest.raises(tilewright.Error, match="a copy on the CPU"):

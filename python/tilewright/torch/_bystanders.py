@@ -16,7 +16,7 @@ from ._table import NAME
 
 
 class _SafetensorsFile:
-    """As much of `safe_open` as `load_file` needs. It reads on the CPU, since safetensors knows a fixed list of devices."""
+    """As much of `safe_open` as `load_file` needs. It reads on the CPU, since safetensors refuses our device."""
 
     def __init__(self, file: Any, device: torch.device) -> None:
         self._file, self._device = file, device
@@ -59,7 +59,7 @@ def _hide_from_data_parallel() -> None:
 
 
 def _hide_from_distributed(former: torch.device) -> None:
-    """The device has no collectives, and `torch.distributed` picks its back end and its default mesh by this function."""
+    """The device has no collectives, and `torch.distributed` picks its back end and default mesh by this function."""
     # The one other caller is cached, and must go on finding the device.
     torch.get_device_module.cache_clear()
     torch.get_device_module(), torch.get_device_module(None), torch.get_device_module(device=None)
@@ -80,7 +80,7 @@ def protect(former: torch.device) -> None:
     _hide_from_distributed(former)
     if importlib.util.find_spec("safetensors"):
         _teach_safetensors()
-    # Accelerate would move a model to the device, while Transformers' `Trainer` leaves its batches on the CPU. Both obey this.
-    # Child processes inherit it, so it is not set where they might want another accelerator.
+    # Accelerate would move a model to the device, while Transformers' `Trainer` leaves its batches on the CPU.
+    # Both obey this. Child processes inherit it, so it is not set where they might want another accelerator.
     if not has_another:
         os.environ.setdefault("ACCELERATE_TORCH_DEVICE", "cpu")

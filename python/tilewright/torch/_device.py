@@ -44,7 +44,7 @@ def _new_hooks() -> _DummyPrivateUse1Hook:
     return hooks
 
 
-class _Engine(torch._C._ImperativeEngine):  # type: ignore[misc]
+class _Engine(torch._C._ImperativeEngine):
     """Runs a backward pass on the thread that asks for it.
 
     Autograd has no thread for the device if its first pass came before the device was used. And Ctrl-C and a kernel's

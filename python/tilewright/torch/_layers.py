@@ -228,9 +228,8 @@ def max_unpool(input: Tensor, indices: Tensor, size: Sequence[int], *window: Seq
     torch._prims_common.alert_not_deterministic(f"max_unpool{len(size)}d")
     values, places = input.flatten(-len(size)), indices.flatten(-len(size))
     planes = values.new_zeros(*values.shape[:-1], math.prod(size))
-    return aten._unsafe_view(
-        planes.scatter(-1, places, values) if planes.numel() else planes, [*values.shape[:-1], *size]
-    )
+    filled = planes.scatter(-1, places, values) if planes.numel() else planes
+    return aten._unsafe_view(filled, [*values.shape[:-1], *size])
 
 
 @composition(aten._embedding_bag_backward.default)

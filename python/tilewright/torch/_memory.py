@@ -76,7 +76,7 @@ def _make_room(
 def set_storage(
     input: Tensor, source: torch.UntypedStorage, storage_offset: int, size: Sequence[int], stride: Sequence[int] = ()
 ) -> Tensor:
-    stride = stride or torch._prims_common.make_contiguous_strides_for(size)
+    stride = stride or torch._prims_common.make_contiguous_strides_for(list(size))
     if source.device.type == NAME:
         _make_room(source, input.dtype, storage_offset, size, stride)
     return _set_storage(input, source, storage_offset, size, stride)
@@ -87,7 +87,7 @@ def resize_(input: Tensor, size: Sequence[int], *, memory_format: torch.memory_f
     if input.shape == tuple(size) and memory_format is None:
         return input
     like = torch.empty(size, device="meta", memory_format=memory_format)
-    _make_room(input.untyped_storage(), input.dtype, input.storage_offset(), size, like.stride())
+    _make_room(input.untyped_storage(), input.dtype, int(input.storage_offset()), size, like.stride())
     return input.as_strided_(size, like.stride(), input.storage_offset())
 
 

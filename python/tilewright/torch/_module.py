@@ -10,7 +10,8 @@ from . import _random
 # Checkpointing keeps the generator's state only for a device that says this.
 _initialized = True
 
-Stream, Event = torch.Stream, torch.Event
+Stream = torch.Stream
+Event = torch.Event
 
 
 def is_available() -> bool:

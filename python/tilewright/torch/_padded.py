@@ -39,7 +39,7 @@ class Padded(Tensor):
         self.whole, self.padding = whole, padding
         return self
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override]
         return f"Padded({self.whole}, padding={self.padding})"
 
     @classmethod

@@ -62,6 +62,11 @@ def _refuse_to_share(storage: UntypedStorage, *args: Any, **kwargs: Any) -> NoRe
     raise Error(f"another process cannot share memory on {NAME}: send it a copy on the CPU")
 
 
+def _refuse_to_delete(storage: UntypedStorage, key: Any) -> NoReturn:
+    """PyTorch would follow a null pointer."""
+    raise TypeError("a storage's bytes cannot be deleted")
+
+
 def _override(name: str, ours: Function) -> None:
     theirs = getattr(UntypedStorage, name)
 
@@ -80,5 +85,6 @@ def register() -> None:
     _override("_write_file", _write_file)
     _override("_set_from_file", _set_from_file)
     _override("_byteswap", _byteswap)
+    _override("__delitem__", _refuse_to_delete)
     _override("_share_fd_cpu_", _refuse_to_share)
     _override("_share_filename_cpu_", _refuse_to_share)

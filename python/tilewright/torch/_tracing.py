@@ -9,7 +9,7 @@ from ._checks import require
 from ._table import NAME, aten
 
 # Only tracing consults the kernels that `py_impl` notes.
-_KEY = torch._C.DispatchKey.AutogradPrivateUse1  # type: ignore[attr-defined]
+_KEY = torch._C.DispatchKey.AutogradPrivateUse1
 
 
 @aten.dropout.default.py_impl(_KEY)  # type: ignore[untyped-decorator]
