@@ -13,7 +13,7 @@ fn gpu(device: &Device) -> &Gpu {
 
 fn compile(device: &Device, source: String) -> Result<Arc<Pipeline>> {
     let signature = Signature { buffers: 0, written: 0 };
-    let recipe = Recipe { source, signature, immediate_bytes: 0, may_loop_forever: false };
+    let recipe = Recipe { source, signature, immediate_bytes: 0, may_loop_forever: false, multiplies_fragments: false };
     gpu(device).pipelines.get(&gpu(device).context, recipe)
 }
 
