@@ -44,23 +44,25 @@ fn an_index_out_of_range_is_a_fault() -> Result<()> {
 
 #[test]
 fn no_plan_outlives_the_switch() -> Result<()> {
-    let (device, indices) = (checker(), [0; 200]);
-    let inexact = |at: usize| (at as f32).sin() * 1e4;
-    let bits = |sums: Value| if let Value::Tensor(sums) = sums { sums.to_vec::<f32>() } else { panic!("{sums:?}") };
-    let [table, index, values] = arguments(&deterministic(), 1, &indices, inexact)?;
-    let in_order = ops::index_add(&table, 0, &index, &values)?.to_vec::<f32>()?;
-
+    let device = checker();
     let mut graph = Graph::new();
     let [table, index, values] = ["table", "index", "values"].map(|name| graph.input(name, InputKind::Tensor(None)));
     let sums = graph.call("aten.index_add", [table.into(), 0.into(), index.into(), values.into()])?;
     graph.output(sums)?;
-    let (graph, inputs) = (graph.compile(&device), arguments(&device, 1, &indices, inexact)?.map(Value::from));
-    let [table, index, values] = inputs.clone();
-    let call = [table, 0.into(), index, values];
+    let graph = graph.compile(&device);
+    let [table, index, values] = arguments(&device, 1, &[0; 200], |at| at as f32)?;
+    let inputs = [&table, &index, &values].map(|tensor| Value::from(tensor.clone()));
+    let call = [inputs[0].clone(), 0.into(), inputs[1].clone(), inputs[2].clone()];
+    // Two orders can give the same bits by luck, so look for the launches of the sort.
+    let launches = |work: &dyn Fn() -> Result<()>| {
+        let before = device.launch_count();
+        work().map(|()| device.launch_count() - before)
+    };
+    let unordered = launches(&|| ops::index_add(&table, 0, &index, &values).map(drop))?;
     for is_on in [false, false, false, true, true, true, false] {
         device.set_deterministic(is_on);
-        assert_eq!(bits(ops::call(&device, "aten.index_add", &call, &[])?)? == in_order, is_on);
-        assert_eq!(bits(graph.run(&inputs)?.remove(0))? == in_order, is_on);
+        assert_eq!(launches(&|| ops::call(&device, "aten.index_add", &call, &[]).map(drop))? > unordered, is_on);
+        assert_eq!(launches(&|| graph.run(&inputs).map(drop))? > unordered, is_on);
     }
     Ok(())
 }
