@@ -48,8 +48,8 @@ CALLS = {
     "slices by index": lambda x: x.index_copy(2, ramp(x, 3, 0, -2), x[:, :, :2] * 2),
     "slices from the end": lambda x: (x.index_fill(2, ramp(x, -1, 1), 3), x.clone().index_fill_(1, ramp(x, -3, -1), 3)),
     "unpooling": lambda x: (
-        F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2),
-        F.max_unpool3d(*F.max_pool3d(x, 2, return_indices=True), 2),
+        F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2, output_size=(4, 5)),
+        F.max_unpool3d(*F.max_pool3d(x, 2, return_indices=True), 2, output_size=(3, 4, 5)),
     ),
     "masks": lambda x: (x.masked_select(x > 0), x.masked_scatter(x[0] > 0, x * 2), x[x < 0]),
     "searches": lambda x: (
