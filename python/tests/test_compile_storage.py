@@ -115,6 +115,7 @@ def test_a_compiled_program_has_eagers_values_layouts_and_sharing(seed):
         "t2.fill_diagonal_(7), t0.T[:, :1].fill_diagonal_(5, wrap=True)",
         "*t0.tensor_split(torch.tensor([1]))",
         "(t0 * 2j).imag",
+        "(t0[:2] * 1).unfold(0, 2, 1).mul_(2)",
         "torch.fft.irfft(torch.fft.rfft(t0))",
         "F.conv2d(t0.view(1, 3, 2, 2).permute(0, 3, 1, 2), t0.new_ones(2, 2, 1, 1))",
         "t0.T.index_fill(0, torch.tensor([-1], device=t0.device), 4), t0.T.sort(stable=True)[0]",

@@ -75,7 +75,8 @@ def needs_real_storage(graph: fx.Graph) -> bool:
         if repeating.intersection(_targets(node)):
             return True
         is_view_of_one = any(_storages(node) & _storages(other) for other in repeating & {*node.all_input_nodes})
-        if is_view_of_one or _is_written(result) and _may_repeat(result):
+        # AOTAutograd takes even a lone window of `unfold` for an overlap.
+        if is_view_of_one or _is_written(result) and (name == "unfold" or _may_repeat(result)):
             repeating.add(node)
     return False
 
