@@ -10,12 +10,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention.flex_attention import create_block_mask, create_mask
 
 from ._table import NAME
 
 
 class _SafetensorsFile:
-    """As much of `safe_open` as `load_file` needs. It reads on the CPU, since safetensors knows a fixed list of devices."""
+    """As much of `safe_open` as `load_file` needs. It reads on the CPU, since safetensors refuses our device."""
 
     def __init__(self, file: Any, device: torch.device) -> None:
         self._file, self._device = file, device
@@ -58,20 +59,28 @@ def _hide_from_data_parallel() -> None:
 
 
 def _hide_from_distributed(former: torch.device) -> None:
-    """The device has no collectives, and `torch.distributed` picks its back end and its default mesh by this function."""
+    """The device has no collectives, and `torch.distributed` picks its back end and default mesh by this function."""
     # The one other caller is cached, and must go on finding the device.
     torch.get_device_module.cache_clear()
     torch.get_device_module(), torch.get_device_module(None), torch.get_device_module(device=None)
     vars(torch._C).update(_get_accelerator=lambda check=False: former)
 
 
+def _hide_from_flex_attention(device: torch.device) -> None:
+    """Its masks go to the accelerator unless they are given a device, which is their first optional argument."""
+    for function in (create_block_mask, create_mask):
+        function.__defaults__ = (device, *(function.__defaults__ or ())[1:])
+
+
 def protect(former: torch.device) -> None:
     """`former` was the accelerator until the device was registered, or is the CPU."""
+    has_another = former.type != "cpu" and torch.get_device_module(former).device_count()
+    _hide_from_flex_attention(former if has_another else torch.device("cpu"))
     _hide_from_data_parallel()
     _hide_from_distributed(former)
     if importlib.util.find_spec("safetensors"):
         _teach_safetensors()
-    # Accelerate would move a model to the device, while Transformers' `Trainer` leaves its batches on the CPU. Both obey this.
-    # Child processes inherit it, so it is not set where they might want another accelerator.
-    if former.type == "cpu" or not torch.get_device_module(former).device_count():
+    # Accelerate would move a model to the device, while Transformers' `Trainer` leaves its batches on the CPU.
+    # Both obey this. Child processes inherit it, so it is not set where they might want another accelerator.
+    if not has_another:
         os.environ.setdefault("ACCELERATE_TORCH_DEVICE", "cpu")
