@@ -5,6 +5,7 @@ Each measurement has a process of its own, so that none holds memory during anot
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -76,6 +77,7 @@ def measure(options: argparse.Namespace, work: str, side: str) -> dict[str, floa
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     device = options.against if side == "pytorch" else "tilewright"
     if side != "pytorch":
+        os.environ["TILEWRIGHT_FALLBACK"] = "0"
         import tilewright.torch
     module = getattr(torch, device)
 

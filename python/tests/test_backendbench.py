@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 import torch
 from torch.testing import assert_close
@@ -44,3 +46,7 @@ def test_a_sparse_result_comes_back():
     with torch.sparse.check_sparse_tensor_invariants():
         sparse = backend[op](1, 0, [3], *parts, dtype=torch.float32, layout=torch.sparse_coo, device="cpu")
     assert sparse.to_dense().tolist() == [0, 0, 1]
+
+
+def test_a_function_can_be_sent_to_a_worker():
+    assert pickle.loads(pickle.dumps(backend[aten.add.Tensor]))(torch.ones(1), torch.ones(1), alpha=2).item() == 3

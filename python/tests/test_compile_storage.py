@@ -84,7 +84,7 @@ def random_program(rng, needs_grad):
         try:
             for call in range(3):
                 observe(define([*tried, trial], longer)[0], call, "cpu", needs_grad)
-        except (RuntimeError, IndexError, AssertionError):
+        except (RuntimeError, IndexError, TypeError, AssertionError):
             continue
         lines, tried, names = [*lines, line], [*tried, trial], longer
     return define(lines, rng.sample(names, 4) + names[-1:])

@@ -30,6 +30,7 @@ class Model(nn.Module):
 
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+@pytest.mark.skipif(not hasattr(torch.jit, "save"), reason="this PyTorch cannot save TorchScript")
 @pytest.mark.parametrize("traced_on", [DEVICE, "cpu"])
 def test_a_traced_model_is_saved_and_runs_on_other_input(traced_on):
     model, file = Model().eval(), io.BytesIO()

@@ -27,6 +27,14 @@ impl Device {
         self.0.pool.lock().memory()
     }
 
+    /// The bytes of the GPU's memory that are free, and that it has in all. Only Vulkan's drivers tell.
+    pub fn free_and_total_memory(&self) -> Option<(u64, u64)> {
+        #[cfg(vulkan)]
+        return super::vulkan::free_and_total_memory(self.as_wgpu()?.0);
+        #[cfg(not(vulkan))]
+        None
+    }
+
     /// Starts the peaks of [`memory`](Self::memory) again from the present.
     pub fn reset_peak_memory(&self) {
         self.0.pool.lock().reset_peaks();

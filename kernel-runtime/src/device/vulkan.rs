@@ -85,6 +85,25 @@ impl Extras {
     }
 }
 
+/// Of the largest heap that is local to the device. What is free allows for other programs.
+pub(super) fn free_and_total_memory(device: &wgpu::Device) -> Option<(u64, u64)> {
+    // SAFETY: the handle is only queried.
+    let hal = unsafe { device.as_hal::<Vulkan>() }?;
+    let (instance, physical) = (hal.shared_instance().raw_instance(), hal.raw_physical_device());
+    if !hal.enabled_device_extensions().contains(&ash::ext::memory_budget::NAME) {
+        return None;
+    }
+    let mut budget = vk::PhysicalDeviceMemoryBudgetPropertiesEXT::default();
+    let mut properties = vk::PhysicalDeviceMemoryProperties2::default().push_next(&mut budget);
+    // SAFETY: the physical device is of this instance, and has the extension.
+    unsafe { instance.get_physical_device_memory_properties2(physical, &mut properties) };
+    let memory = properties.memory_properties;
+    let heaps = memory.memory_heaps_as_slice().iter().enumerate();
+    let local = heaps.filter(|(_, heap)| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+    let (index, heap) = local.max_by_key(|(_, heap)| heap.size)?;
+    Some((budget.heap_budget[index].saturating_sub(budget.heap_usage[index]), heap.size))
+}
+
 /// Safe code gets the device from `as_wgpu`. With no texture to draw to, wgpu refuses it every render pass and surface.
 fn forbid_drawing(limits: &mut wgpu::Limits) {
     limits.max_texture_dimension_1d = 0;

@@ -18,6 +18,7 @@
 use crate::{Device, Result, device::Program, tile::Tiling};
 use std::{
     cell::{Cell, RefCell},
+    marker::PhantomData,
     time::Duration,
 };
 
@@ -49,9 +50,9 @@ thread_local! {
 ///
 /// Each runs alone and is waited for, so the whole takes longer than usual. Other threads should leave the device idle.
 pub fn launches(work: impl FnOnce() -> Result<()>) -> Result<Vec<Timing>> {
-    let outer = Outer { was_on: IS_ON.replace(true), count: TIMINGS.with_borrow(Vec::len) };
+    let mut profile = Profile::start();
     work()?;
-    Ok(TIMINGS.with_borrow(|timings| timings[outer.count..].to_vec()))
+    Ok(profile.take())
 }
 
 /// Repeats `work` for half a second, since a GPU that has been idle runs several times slower at first.
@@ -62,17 +63,35 @@ pub fn warm_up(device: &Device, work: impl FnMut() -> Result<()>) -> Result<()> 
     device.warm_up(work)
 }
 
-/// The state before a profile, which comes back however the profile ends.
-struct Outer {
+/// Times this thread's launches until it is dropped, as [`launches`] does for a closure.
+#[derive(Debug)]
+pub struct Profile {
     was_on: bool,
-    count: usize,
+    /// How many of the thread's timings came before it, or have been taken.
+    seen: usize,
+    on_this_thread: PhantomData<*const ()>,
 }
 
-impl Drop for Outer {
+impl Profile {
+    /// Profiles may nest. Drop the inner one first.
+    pub fn start() -> Self {
+        Self { was_on: IS_ON.replace(true), seen: TIMINGS.with_borrow(Vec::len), on_this_thread: PhantomData }
+    }
+
+    /// The launches since the last call, or since the start.
+    pub fn take(&mut self) -> Vec<Timing> {
+        let new = TIMINGS.with_borrow(|timings| timings.get(self.seen..).unwrap_or_default().to_vec());
+        self.seen += new.len();
+        new
+    }
+}
+
+impl Drop for Profile {
     fn drop(&mut self) {
         IS_ON.set(self.was_on);
         if !self.was_on {
-            TIMINGS.take();
+            // A profile that a thread-local holds may outlive the list.
+            _ = TIMINGS.try_with(RefCell::take);
         }
     }
 }

@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// `c10::DeviceType::PrivateUse1`.
-const OUR_TYPE: i8 = 20;
+pub(super) const OUR_TYPE: i8 = 20;
 /// `c10::EventFlag::BACKEND_DEFAULT`, which `enable_timing` asks for.
 const TIMED: c_int = 1;
 

@@ -1,6 +1,6 @@
 //! The device's memory, for `torch.tilewright`.
 
-use crate::{device::opened, raise};
+use crate::{device, device::opened, raise};
 use pyo3::prelude::*;
 use tilewright::Device;
 
@@ -23,4 +23,11 @@ pub(super) fn reset_peak_memory(py: Python<'_>) -> PyResult<()> {
 #[pyo3(name = "_empty_pool")]
 pub(super) fn empty_pool(py: Python<'_>) -> PyResult<()> {
     opened(py)?.map_or(Ok(()), |device| py.detach(|| device.empty_pool()).map_err(raise))
+}
+
+/// `None` if the driver does not tell.
+#[pyfunction]
+#[pyo3(name = "_free_and_total_memory")]
+pub(super) fn free_and_total_memory(py: Python<'_>) -> PyResult<Option<(u64, u64)>> {
+    Ok(device(py)?.free_and_total_memory())
 }

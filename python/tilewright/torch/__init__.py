@@ -11,14 +11,16 @@ from . import (  # noqa: F401
     _layers,
     _maths,
     _memory,
+    _optimizers,
     _padded,
     _random,
     _selection,
     _tracing,
 )
 from ._backendbench import Backend
+from ._fallback import FallbackWarning
 
-__all__ = ["Backend"]
+__all__ = ["Backend", "FallbackWarning"]
 
 _device.register()
 _dispatch.register()

@@ -2,7 +2,7 @@
 
 import sys
 import timeit
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 
@@ -17,10 +17,6 @@ def _statistics(device: int) -> dict[str, Any]:
         "allocated_bytes": {"all": {"current": in_use, "peak": peak_in_use}},
         "reserved_bytes": {"all": {"current": held, "peak": peak_held}},
     }
-
-
-def _free_and_total(device: int) -> NoReturn:
-    raise NotImplementedError("the tilewright device cannot tell how much memory the GPU has")
 
 
 def _timer() -> float:
@@ -47,7 +43,7 @@ def register() -> None:
         _accelerator_isAllocatorInitialized=lambda: True,
         _accelerator_emptyCache=_module.empty_cache,
         _accelerator_getDeviceStats=_statistics,
-        _accelerator_getMemoryInfo=_free_and_total,
+        _accelerator_getMemoryInfo=_module.mem_get_info,
         _accelerator_resetPeakStats=_module.reset_peak_memory_stats,
         # None of the statistics accumulates.
         _accelerator_resetAccumulatedStats=lambda device: None,

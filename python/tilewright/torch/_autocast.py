@@ -1,40 +1,68 @@
-"""`torch.autocast`: products in the chosen 16-bit dtype, and what needs range or accuracy in f32."""
+"""`torch.autocast`, by CUDA's lists: products in the chosen 16-bit dtype, and what needs range or accuracy in f32."""
 
+from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ._table import NAME, Operator, overload, untraced
+from ._table import NAME, Operator, has_kernel, overload, untraced
 
-_NARROW = """addbmm addmm addmv baddbmm bmm conv1d conv2d conv3d conv1d.padding conv2d.padding conv3d.padding
-    conv_transpose1d conv_transpose2d.input conv_transpose3d.input convolution einsum gru_cell linear lstm_cell matmul
-    _convolution mm mv prelu scaled_dot_product_attention"""
-_WIDE = """binary_cross_entropy binary_cross_entropy_with_logits cdist cosine_similarity cross_entropy_loss cumprod
-    cumsum exp expm1 grid_sampler group_norm huber_loss kl_div l1_loss layer_norm linalg_vector_norm log log10 log1p
-    log2 log_softmax.int logsumexp mse_loss nll_loss nll_loss2d pow.Tensor_Scalar pow.Tensor_Tensor prod prod.dim_int
-    reciprocal rsqrt smooth_l1_loss softmax.int softplus sum sum.dim_IntList"""
+_NARROW = """addbmm addmm addmv addr baddbmm bmm chain_matmul conv1d conv2d conv3d conv1d.padding conv2d.padding
+    conv3d.padding conv_tbc conv_transpose1d conv_transpose2d.input conv_transpose3d.input convolution einsum gru_cell
+    linalg_multi_dot linalg_vecdot linear lstm_cell matmul mm mv prelu rnn_relu_cell rnn_tanh_cell
+    scaled_dot_product_attention _convolution _convolution.deprecated _scaled_dot_product_flash_attention
+    _thnn_fused_gru_cell _thnn_fused_lstm_cell"""
+_WIDE = """acos asin binary_cross_entropy binary_cross_entropy_with_logits cdist cosh cosine_embedding_loss
+    cosine_similarity cross_entropy_loss cumprod cumsum dist erfinv exp expm1 frobenius_norm.dim group_norm
+    hinge_embedding_loss huber_loss kl_div l1_loss layer_norm linalg_matrix_norm linalg_matrix_norm.str_ord
+    linalg_vector_norm log log10 log1p log2 log_softmax.int logsumexp margin_ranking_loss mse_loss multi_margin_loss
+    multilabel_margin_loss native_layer_norm nll_loss nll_loss2d norm.Scalar norm.ScalarOpt_dim nuclear_norm
+    nuclear_norm.dim pdist poisson_nll_loss pow.Scalar pow.Tensor_Scalar pow.Tensor_Tensor prod prod.dim_int reciprocal
+    renorm rsqrt sinh smooth_l1_loss soft_margin_loss softmax.int softplus sum sum.dim_IntList tan triplet_margin_loss
+    upsample_bicubic2d upsample_bilinear2d upsample_linear1d upsample_nearest1d upsample_nearest2d upsample_nearest3d
+    upsample_trilinear3d _upsample_bicubic2d_aa _upsample_bilinear2d_aa _upsample_nearest_exact1d
+    _upsample_nearest_exact2d _upsample_nearest_exact3d"""
+#: CUDA has these only in a newer PyTorch.
+_LATER_WIDE = "linalg_matrix_sqrth rms_norm"
+_WIDEST = "addcdiv addcmul atan2 bilinear cross dot grid_sampler index_put scatter_add tensordot vdot"
 
 _KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastPrivateUse1)  # type: ignore[attr-defined]
 _operators, _all_others = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
 
 
+def _is_eligible(value: Any) -> bool:
+    is_float = isinstance(value, Tensor) and value.is_floating_point() and value.dtype != torch.float64
+    return is_float and value.device.type == NAME
+
+
 def _cast(value: Any, dtype: torch.dtype) -> Any:
     if isinstance(value, list):
         return [_cast(item, dtype) for item in value]
-    is_float = isinstance(value, Tensor) and value.is_floating_point() and value.dtype != torch.float64
-    return value.to(dtype) if is_float and value.device.type == NAME else value
+    return value.to(dtype) if isinstance(value, Tensor) and value.dtype != dtype and _is_eligible(value) else value
 
 
-def _register(op: Operator, dtype: torch.dtype | None) -> None:
+def _narrow(args: tuple[Any, ...]) -> torch.dtype:
+    return torch.get_autocast_dtype(NAME)
+
+
+def _widest(args: tuple[Any, ...]) -> torch.dtype:
+    return reduce(torch.promote_types, (value.dtype for value in args if _is_eligible(value)), _narrow(args))
+
+
+def _register(op: Operator, choose: Callable[[tuple[Any, ...]], torch.dtype]) -> None:
     def run(*args: Any, **kwargs: Any) -> Any:
         with torch._C._ExcludeDispatchKeyGuard(_KEY):
-            return op(*_cast(list(args), dtype or torch.get_autocast_dtype(NAME)), **kwargs)
+            return op(*_cast(list(args), choose(args)), **kwargs)
 
     _operators.impl(op, untraced(run), "AutocastPrivateUse1")
 
 
 _all_others.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
-for _names, _dtype in ((_NARROW, None), (_WIDE, torch.float32)):
+for _names, _choose in ((_NARROW, _narrow), (_WIDE, lambda args: torch.float32), (_WIDEST, _widest)):
     for _op in filter(None, (overload(f"aten.{name}") for name in _names.split())):
-        _register(_op, _dtype)
+        _register(_op, _choose)
+for _op in filter(None, (overload(f"aten.{name}") for name in _LATER_WIDE.split())):
+    if has_kernel(_op, "AutocastCUDA"):
+        _register(_op, lambda args: torch.float32)

@@ -1,6 +1,6 @@
 """The operators one at a time, on ordinary tensors, as BackendBench calls them."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -9,7 +9,9 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from .._tilewright import SparseTensor
 from ._dispatch import own_function
-from ._table import COMPOSITIONS, NAME, NATIVE, Operator, aten, is_view
+from ._table import COMPOSITIONS, NAME, NATIVE, Operator, is_view, overload, written
+
+_operator: Any = cache(overload)
 
 
 class Backend:
@@ -26,21 +28,16 @@ class Backend:
     def __getitem__(self, op: Operator) -> Any:
         if op not in self:
             raise KeyError(f"{op}: tilewright has no such operator")
-        return partial(_run, op)
-
-
-def _written(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor]:
-    parameters = op._schema.arguments
-    named = dict(zip((parameter.name for parameter in parameters), args, strict=False)) | kwargs
-    names = [parameter.name for parameter in parameters if parameter.alias_info and parameter.alias_info.is_write]
-    if op is aten.native_batch_norm.default and named["training"]:
-        # The schema does not say so.
-        names = ["running_mean", "running_var"]
-    return [tensor for tensor in tree_leaves([named.get(name) for name in names]) if tensor is not None]
+        # An operator cannot be pickled, and its name can.
+        return partial(_run_named, str(op))
 
 
 def _layout(tensor: Tensor) -> tuple[Any, Any, Any]:
     return tensor.shape, tensor.stride(), tensor.storage_offset()
+
+
+def _run_named(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return _run(_operator(name), *args, **kwargs)
 
 
 @torch.no_grad()
@@ -61,7 +58,7 @@ def _run(op: Operator, /, *args: Any, **kwargs: Any) -> Any:
         moved_kwargs["device"] = torch.device(NAME)
     results = (own_function(op) or op)(*moved_args, **moved_kwargs)
 
-    for tensor in _written(op, args, kwargs):
+    for tensor in written(op, args, kwargs):
         copy = copies[id(tensor)]
         tensor.as_strided_(*_layout(copy)) if is_view(op) else tensor.copy_(copy)
 

@@ -59,7 +59,7 @@ def _hide_from_data_parallel() -> None:
 
 
 def _hide_from_distributed(former: torch.device) -> None:
-    """The device has no collectives, and `torch.distributed` picks its back end and default mesh by this function."""
+    """`torch.distributed` picks its back end and default mesh by this function."""
     # The one other caller is cached, and must go on finding the device.
     torch.get_device_module.cache_clear()
     torch.get_device_module(), torch.get_device_module(None), torch.get_device_module(device=None)

@@ -23,6 +23,7 @@ from ._table import COMPOSITIONS, NAME, Function, Operator, aten, is_pending
 
 #: The sets of sizes that a graph with symbolic ones keeps a program for.
 _MOST_PROGRAMS = 64
+_MODES = ("default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
 
 
 @cache
@@ -136,7 +137,20 @@ class _Compiler:
         return run
 
 
-def backend(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[..., Any]:
+def _fills_with_a_variable(node: fx.Node) -> bool:
+    """The gradient of that value takes the distinct indices, whose number PyTorch would trace as 1."""
+    if getattr(node.target, "__name__", str(node.target)).rstrip("_") != "index_fill":
+        return False
+    value: Any = node.kwargs.get("value", node.args[-1])
+    return isinstance(value, fx.Node) and getattr(value.meta.get("example_value"), "requires_grad", False)
+
+
+def backend(
+    module: fx.GraphModule, example_inputs: Sequence[Any], *, mode: str | None = None, options: object = None
+) -> Callable[..., Any]:
+    """`mode` and `options` tune Inductor. They are taken so that a program for CUDA runs, and change nothing."""
+    if mode not in (None, *_MODES):
+        raise Error(f"`mode` is {mode!r}, but must be one of {', '.join(_MODES)}")
     devices = {value.device.type for value in example_inputs if isinstance(value, Tensor) and value.dim()}
     results = [node.meta.get("example_value") for node in module.graph.nodes]
     if devices and not any(isinstance(value, Tensor) and value.device.type == NAME for value in results):
@@ -145,6 +159,9 @@ def backend(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Callable[.
         log.debug(
             "a graph is not fused: it addresses its storage, or writes where elements repeat or signs are pending"
         )
+        return module.forward
+    if any(map(_fills_with_a_variable, module.graph.nodes)):
+        log.debug("a graph is not fused: `index_fill` has a value that needs a gradient")
         return module.forward
     spell_out_copies(module)
     views = Views(module)

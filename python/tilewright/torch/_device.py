@@ -1,16 +1,15 @@
 """Makes the device known to PyTorch."""
 
 import ctypes
-import re
 import sys
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch.utils.backend_registration import _DummyPrivateUse1Hook, _setup_privateuseone_for_python_backend
 
-from .._tilewright import _pin_with_cpu_allocator, _raise_postponed, _take_over_guard
-from . import _accelerator, _bystanders, _module, _storage
+from .._tilewright import _raise_postponed, _take_over_guard, _take_over_hooks
+from . import _accelerator, _bystanders, _cpp, _distributed, _hugging_face, _inductor, _module, _profiler, _storage
+from ._cpp import virtual_functions
 from ._table import NAME, untraced
 
 
@@ -21,26 +20,28 @@ class _Guard(torch._C._acc.DeviceGuard):
         _raise_postponed()
 
 
-def _virtual_functions(*headers: str) -> list[str]:
-    """Their order changes between versions, and PyTorch's own headers have it."""
-    text = "".join((Path(torch.__file__).parent / "include" / header).read_text("utf-8") for header in headers)
-    return re.findall(r"^\s*virtual [^(]*?(~?\w+)\(", text, re.MULTILINE)
-
-
 def _new_guard() -> _Guard:
     guard = _Guard()
-    _take_over_guard(guard, _virtual_functions("c10/core/impl/DeviceGuardImplInterface.h"))
+    _take_over_guard(guard, virtual_functions("c10/core/impl/DeviceGuardImplInterface.h"))
     return guard
 
 
+def _generator_recipe() -> tuple[int, int] | None:
+    """The address of the function that makes a generator for the CPU, and where in one its device is."""
+    symbol = "_ZN2at6detail18createCPUGeneratorE" + ("y" if sys.platform == "darwin" else "m")
+    create = _cpp.function(symbol, "torch_cpu.dll", "?createCPUGenerator@detail@at@@YA?AUGenerator@2@_K@Z")
+    sample: Any = torch.Generator()
+    # The device comes after a mutex, whose size differs between systems, and in the word before the dispatch keys.
+    words = list((ctypes.c_uint64 * 16).from_address(sample._cdata))
+    keys = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU).raw_repr()
+    return (_cpp.address(create), 8 * (words.index(keys, 2) - 1)) if create and keys in words[2:] else None
+
+
 def _new_hooks() -> _DummyPrivateUse1Hook:
-    if sys.platform == "win32":
-        getter = ctypes.CDLL("c10.dll")["?GetCPUAllocator@c10@@YAPEAUAllocator@1@XZ"]
-    else:
-        getter = ctypes.CDLL(torch._C.__file__)["_ZN3c1015GetCPUAllocatorEv"]
-    functions = _virtual_functions("ATen/detail/AcceleratorHooksInterface.h", "ATen/detail/PrivateUse1HooksInterface.h")
+    getter = _cpp.function("_ZN3c1015GetCPUAllocatorEv", "c10.dll", "?GetCPUAllocator@c10@@YAPEAUAllocator@1@XZ")
+    functions = virtual_functions("ATen/detail/AcceleratorHooksInterface.h", "ATen/detail/PrivateUse1HooksInterface.h")
     hooks = _DummyPrivateUse1Hook()
-    _pin_with_cpu_allocator(hooks, functions, ctypes.c_size_t.from_buffer(getter).value)
+    _take_over_hooks(hooks, functions, _cpp.address(getter), _generator_recipe())
     return hooks
 
 
@@ -65,4 +66,8 @@ def register() -> None:
     torch.autograd.Variable._execution_engine = _Engine()
     _accelerator.register()
     _storage.register()
+    _profiler.register()
+    _distributed.register()
+    _inductor.register()
+    _hugging_face.register()
     _bystanders.protect(former)

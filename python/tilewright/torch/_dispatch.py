@@ -10,6 +10,7 @@ from torch._decomp import decomposition_table
 
 from .._tilewright import Error, _Composed
 from ._checks import EXACT_OUT, checked
+from ._fallback import run_on_cpu
 from ._table import (
     COMPOSITIONS,
     FOLLOWED,
@@ -45,10 +46,6 @@ def own_function(op: Operator) -> Function | None:
     return native(op) if _is_ours(op) else None
 
 
-def _missing(op: Operator, *args: Any, **kwargs: Any) -> Any:
-    raise Error(f"{op}: the tilewright device has no such operator")
-
-
 class _Running(threading.local):
     def __init__(self) -> None:
         self.operators: set[int] = set()
@@ -62,7 +59,7 @@ def _unless_circular(op: Operator, function: Function, /, *args: Any, **kwargs: 
     # An operator hashes in Python, where Ctrl-C could keep it from being removed.
     key = id(op)
     if key in _running.operators:
-        _missing(op)
+        return run_on_cpu(op, *args, **kwargs)
     try:
         _running.operators.add(key)
         return function(*args, **kwargs)
@@ -76,7 +73,7 @@ def _parameters(op: Operator) -> list[tuple[str, str]]:
 
 
 def _functional_form(op: Operator, stem: str) -> "Operator | None":
-    packet = getattr(aten, stem, None)
+    packet = getattr(aten, stem, None) if op.namespace == "aten" else None
     forms = (getattr(packet, name) for name in packet.overloads()) if packet else ()
     alike = (form for form in forms if not form._schema.is_mutable and _parameters(form) == _parameters(op))
     return next((form for form in alike if torch._C._dispatch_has_kernel(form.name())), None)
@@ -122,7 +119,7 @@ def function_for(op: Operator) -> Function:
 
 
 def _derived(op: Operator) -> Function:
-    """A function that is made by rule from the functional form, or else PyTorch's decomposition."""
+    """A function that is made by rule from the functional form, or else PyTorch's decomposition, or else the CPU's."""
     stem = op.overloadpacket.__name__
     if any(argument.is_out for argument in op._schema.arguments) and (form := _functional_form(op, stem)):
         return _writing_out(op, form)
@@ -133,10 +130,10 @@ def _derived(op: Operator) -> Function:
         return partial(_in_place, op, form)
     if has_kernel(op, "CompositeExplicitAutograd") or has_kernel(op, "CompositeImplicitAutograd"):
         return partial(_unless_circular, op, op)
-    return partial(_missing, op)
+    return partial(run_on_cpu, op)
 
 
-def _fallback(op: Operator, /, *args: Any, **kwargs: Any) -> Any:
+def _any_other(op: Operator, /, *args: Any, **kwargs: Any) -> Any:
     return function_for(op)(*args, **kwargs)
 
 
@@ -144,6 +141,9 @@ def register() -> None:
     for op in {*NATIVE, *KERNELS, *COMPOSITIONS}:
         if function := own_function(op):
             _operators.impl(op, function, "PrivateUse1")
+    # PyTorch's own forms of these come before our rule, and go to helpers that the device lacks.
+    for op in (aten.cummax.out, aten.cummin.out, aten.logcumsumexp.out, aten.mode.values):
+        _operators.impl(op, function_for(op), "PrivateUse1")
     for op in FOLLOWED:
         _operators.impl(op, own_function(op), "AutogradPrivateUse1")
-    _all_others.fallback(untraced(_fallback), "PrivateUse1")
+    _all_others.fallback(untraced(_any_other), "PrivateUse1")

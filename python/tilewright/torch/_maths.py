@@ -12,6 +12,8 @@ from .._tilewright import Error
 from ._checks import require
 from ._table import COMPOSITIONS, Operator, aten, composition, kernel, wide, widened
 
+_DROPS_FRACTIONS = len(torch.arange(1.5, dtype=torch.int64, device="cpu")) == 1
+
 
 @composition(aten.arange.start, aten.arange.start_step)
 def arange(start: Any, end: Any, step: Any = 1, *, dtype: torch.dtype | None = None, **options: Any) -> Tensor:
@@ -21,8 +23,8 @@ def arange(start: Any, end: Any, step: Any = 1, *, dtype: torch.dtype | None = N
     is_finite = are_whole or all(abs(number) < math.inf for number in (start, end))
     if step == 0 or not (is_finite and (end - start) * step >= 0):
         raise Error(f"aten.arange: steps of {step} do not lead from {start} to {end}")
-    # For this dtype alone PyTorch drops the fractions before it works out the length.
-    if dtype == torch.int64 and not are_whole:
+    # For this dtype alone an older PyTorch drops the fractions before it works out the length.
+    if dtype == torch.int64 and not are_whole and _DROPS_FRACTIONS:
         return arange(*map(torch.sym_int, (start, end, step)), **options)
     length = -((start - end) // step) if are_whole else math.ceil((end - start) / step)
     ones = torch.ones((), dtype=torch.int32, device=options.get("device")).expand(length)

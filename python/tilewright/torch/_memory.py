@@ -59,6 +59,12 @@ def empty(size: Sequence[int], *, memory_format: torch.memory_format | None = No
     return empty_strided(size, _strides(size, memory_format), **options)
 
 
+@kernel(aten._efficientzerotensor.default)
+def zero_tensor(size: Sequence[int], **options: Any) -> Tensor:
+    """Forward-mode gradients use it for a tangent that is absent. PyTorch's own have a flag in place of memory."""
+    return empty(size, **options).zero_()
+
+
 @kernel(aten.set_.default)
 def set_(input: Tensor) -> Tensor:
     return aten.set_.source_Tensor(input, input.new_empty(0))

@@ -1,6 +1,7 @@
 """`torch.tilewright`, which has what `torch.cuda` has for one device with one queue."""
 
 from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
 
 import torch
 
@@ -50,6 +51,28 @@ def get_device_name(device: object = None) -> str:
     return _tilewright.device_name()
 
 
+class DeviceProperties(NamedTuple):
+    name: str
+    #: In bytes.
+    total_memory: int
+
+
+def get_device_properties(device: object = None) -> DeviceProperties:
+    return DeviceProperties(get_device_name(), mem_get_info()[1])
+
+
+def is_bf16_supported(including_emulation: bool = True) -> bool:
+    """Every GPU can store it, and computes it in f32."""
+    return True
+
+
+def mem_get_info(device: object = None) -> tuple[int, int]:
+    """The bytes that are free, and that there are in all. A device whose driver does not tell is an error."""
+    if found := _tilewright._free_and_total_memory():
+        return found
+    raise NotImplementedError(f"{get_device_name()} does not tell how much memory it has, as Vulkan's drivers do")
+
+
 def synchronize(device: object = None) -> None:
     _tilewright.synchronize()
 
@@ -88,6 +111,10 @@ def max_memory_reserved(device: object = None) -> int:
 
 def reset_peak_memory_stats(device: object = None) -> None:
     _tilewright._reset_peak_memory()
+
+
+def memory_stats(device: object = None) -> dict[str, int]:
+    return torch.accelerator.memory_stats(0)
 
 
 def empty_cache() -> None:

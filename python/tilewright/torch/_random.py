@@ -10,7 +10,7 @@ from torch import Generator, Tensor
 
 from .._tilewright import manual_seed
 from ._checks import require
-from ._table import aten, composition, kernel, native, wide
+from ._table import NAME, aten, composition, kernel, native, wide
 
 #: The seed, and how many calls have drawn since it was set. Rust's generator cannot be read, so it is seeded from this.
 state = [torch.initial_seed(), 0]
@@ -21,16 +21,29 @@ _BATCH = 1 << 18
 _draw = native(aten.bernoulli_.float)
 
 
+def next_seed(generator: Generator | None = None) -> int:
+    """Moves the generator on, or else the device's own random numbers."""
+    if generator is None:
+        state[1] += 1
+        return int.from_bytes(hashlib.blake2b(repr(state).encode(), digest_size=8).digest(), "little")
+    if generator.device.type != NAME:
+        return int(torch.randint(2**63 - 1, (), generator=generator, device=generator.device))
+    # It is a generator of the CPU in all but name, for which the CPU's kernels refuse it.
+    twin = Generator().set_state(generator.get_state())
+    seed = next_seed(twin)
+    generator.set_state(twin.get_state())
+    return seed
+
+
 def advance() -> None:
     """Gives the draws that follow a stream of their own."""
-    state[1] += 1
-    manual_seed(int.from_bytes(hashlib.blake2b(repr(state).encode(), digest_size=8).digest(), "little"))
+    manual_seed(next_seed())
 
 
 @kernel(aten.bernoulli_.float)
 def bernoulli_(input: Tensor, p: float = 0.5, *, generator: Generator | None = None) -> Tensor:
     if generator is not None:
-        return _draw(input, p, torch.randint(2**63 - 1, (), generator=generator, device=generator.device).item())
+        return _draw(input, p, next_seed(generator))
     advance()
     return _draw(input, p)
 

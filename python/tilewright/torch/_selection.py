@@ -156,6 +156,11 @@ def unique(
     return values[is_first], inverse, bincount(groups) if gives_counts else order.new_empty(0)
 
 
+@kernel(aten._unique.default)
+def unique_without_counts(input: Tensor, is_sorted: bool = True, gives_inverse: bool = False) -> tuple[Tensor, Tensor]:
+    return unique(input, is_sorted, gives_inverse)[:2]
+
+
 @composition(aten.scatter_reduce.two)
 @widened
 def scatter_reduce(

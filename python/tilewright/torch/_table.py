@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import torch
 from torch._ops import OpOverload
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from .._tilewright import _Kernel, operators
 
@@ -38,6 +38,17 @@ def has_kernel(op: Operator, key: str) -> bool:
 
 def is_view(op: Operator) -> bool:
     return op.is_view or torch.Tag.inplace_view in op.tags or op is aten._unsafe_view.default
+
+
+def written(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[torch.Tensor]:
+    """The tensors that a call writes."""
+    parameters = op._schema.arguments
+    named = dict(zip((parameter.name for parameter in parameters), args, strict=False)) | kwargs
+    names = [parameter.name for parameter in parameters if parameter.alias_info and parameter.alias_info.is_write]
+    if op is aten.native_batch_norm.default and named["training"]:
+        # The schema does not say so.
+        names = ["running_mean", "running_var"]
+    return [tensor for tensor in tree_leaves([named.get(name) for name in names]) if tensor is not None]
 
 
 def is_pending(tensor: torch.Tensor) -> bool:

@@ -4,11 +4,12 @@ import warnings
 
 import torch
 
-TESTED = (2, 11)
+#: Both are tested. The wheel's `torch` extra names the first.
+OLDEST, NEWEST = (2, 11), (2, 16)
 
 _found = tuple(int(number) for number in torch.__version__.split(".")[:2])
-_tested = ".".join(map(str, TESTED))
-if _found < TESTED:
-    raise ImportError(f"tilewright.torch needs PyTorch {_tested}, but this is {torch.__version__}")
-if _found > TESTED:
-    warnings.warn(f"tilewright.torch was tested with PyTorch {_tested}, not {torch.__version__}", stacklevel=2)
+_oldest, _newest = (".".join(map(str, version)) for version in (OLDEST, NEWEST))
+if _found < OLDEST:
+    raise ImportError(f"tilewright.torch needs PyTorch {_oldest}, but this is {torch.__version__}")
+if _found > NEWEST:
+    warnings.warn(f"tilewright.torch was tested with PyTorch up to {_newest}, not {torch.__version__}", stacklevel=2)
