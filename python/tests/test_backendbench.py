@@ -11,9 +11,9 @@ aten, backend = torch.ops.aten, Backend()
 
 
 def test_the_keys_are_overloads():
-    assert aten.add.Tensor in backend and aten.lgamma.default not in backend and "aten.add.Tensor" not in backend
-    with pytest.raises(KeyError, match="aten.lgamma.default"):
-        backend[aten.lgamma.default]
+    assert aten.add.Tensor in backend and aten.i0.default not in backend and "aten.add.Tensor" not in backend
+    with pytest.raises(KeyError, match="aten.i0.default"):
+        backend[aten.i0.default]
 
 
 @pytest.mark.parametrize(

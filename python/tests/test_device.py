@@ -150,7 +150,7 @@ def test_autograd_notices_a_write_to_a_saved_tensor(change):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (torch.lgamma, "aten.lgamma.default: the tilewright device has no such operator"),
+        (torch.i0, "aten.i0.default: the tilewright device has no such operator"),
         (torch.linalg.cholesky, "aten.linalg_cholesky_ex.default: the tilewright device has no such operator"),
         (lambda x: x + torch.ones(2), "aten.add.Tensor: argument `other`: is on cpu"),
         (lambda x: torch.tensor(1.0).add_(x[0, 0]), "aten.add_.Tensor: argument `input`: is on cpu"),

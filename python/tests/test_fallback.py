@@ -32,8 +32,7 @@ CALLS = {
     "cholesky": lambda x: torch.linalg.cholesky(x @ x.T + torch.eye(4, device=x.device)),
     "i0": torch.special.i0,
     "mode": lambda x: x.mode(1),
-    "ctc_loss": lambda x: F.ctc_loss(x[:, None].log_softmax(2), torch.tensor([[1, 2]], device=x.device), [4], [2]),
-    "interpolate": lambda x: F.interpolate(x[None, None], size=3, mode="bilinear", antialias=True),
+    "grid_sample": lambda x: F.grid_sample(x.view(1, 1, 2, 2, 4), x[:, :3].reshape(1, 1, 2, 2, 3), align_corners=True),
     "nms": lambda x: (
         torchvision.ops.nms(boxes(x), x[0], 0.1),
         torchvision.ops.roi_align(x[None, None], [boxes(x)], 2),
@@ -79,7 +78,7 @@ def test_a_bad_setting_is_named(monkeypatch):
 def test_writes_reach_views_and_outputs_are_resized():
     def run(x):
         x[1:, ::2].i0_()
-        return x, torch.linalg.solve_triangular(x, x.T, upper=True, out=x.new_empty(0))
+        return x, torch.special.zeta(x + 1, x.T, out=x.new_empty(0))
 
     x = torch.rand(3, 3) + 1
     assert_close(run(x.to(DEVICE)), run(x), check_device=False)

@@ -1,11 +1,34 @@
 //! Exponentials, logarithms, angles and the error function. Integers give `f32`.
 
-use tilewright_runtime::Tensor;
+use std::f64::consts::PI;
+use tilewright_runtime::prelude::*;
+
+#[device]
+fn exponential(x: Dyn) -> Dyn {
+    if x.dtype().is_complex() {
+        // By halves, so that no part overflows before the result does.
+        let (root, turn) = ((x.re() as f32 * 0.5).exp(), x.im() as f32);
+        let has_vanished = (x.re() as f32).is_infinite() & (root == 0.0);
+        let (re, im) = (root * turn.cos() * root, select(turn == 0.0, turn, root * turn.sin() * root));
+        select(has_vanished, Dyn::zero(), Val::complex(re, im) as Dyn)
+    } else {
+        x.exp()
+    }
+}
+
+#[device]
+fn phase(x: Dyn) -> Any {
+    if x.dtype().is_complex() {
+        (x.im() as f32).atan2(x.re() as f32) as Any
+    } else {
+        select(x.is_nan(), x, select(x < 0.0, Dyn::of(PI), Dyn::zero())) as Any
+    }
+}
 
 elementwise! {
-    /// e to the power `input`. Complex numbers are not supported.
+    /// e to the power `input`.
     "aten.exp.default", "aten.exp_.default" =>
-    fn exp(input: &Tensor) { step!(ToFloat, ORDERED, |input| input.exp()) }
+    fn exp(input: &Tensor) { step!(ToFloat, ALL, |input| exponential(input)) }
 
     /// 2 to the power `input`. Complex numbers are not supported.
     "aten.exp2.default", "aten.exp2_.default" =>
@@ -62,6 +85,15 @@ elementwise! {
     /// `1 - erf(input)`, accurate in the tail.
     "aten.erfc.default", "aten.erfc_.default" =>
     fn erfc(input: &Tensor) { step!(ToFloat, ORDERED, |input| input.erfc()) }
+
+    /// The angle of a complex number. That of a real one is 0 or π.
+    "aten.angle.default" =>
+    fn angle(input: &Tensor) {
+        match input.dtype().is_complex() {
+            true => step!(ToReal, ALL, |input| phase(input)),
+            false => step!(ToFloat, ALL, |input| phase(input)),
+        }
+    }
 
     /// The angle of the point (`other`, `input`).
     "aten.atan2.default", "aten.atan2_.default" =>

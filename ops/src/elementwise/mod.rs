@@ -9,9 +9,11 @@ mod bitwise;
 mod comparisons;
 mod division;
 mod functions;
+mod gamma;
 mod gradients;
+mod polygamma;
 mod powers;
 mod selection;
 mod step;
 
-operators_in! { activations, arithmetic, bitwise, comparisons, division, functions, gradients, powers, selection }
+operators_in! { activations, arithmetic, bitwise, comparisons, division, functions, gamma, gradients, polygamma, powers, selection }

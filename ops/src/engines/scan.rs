@@ -1,8 +1,8 @@
-//! The scan: running sums or products along an axis.
+//! The scan: running sums, products or extremes along an axis.
 //!
 //! A team of threads walks each row, a tile at a time. Few long rows are split into parts, whose totals are scanned first.
 
-use super::reduce::Fold;
+use super::reduce::{End, Fold};
 use super::split::along_leading;
 use crate::shape::Dims;
 use tilewright_runtime::{Result, prelude::*};
@@ -13,9 +13,45 @@ const LANES: usize = 4;
 /// The fewest tiles in a part of a split row.
 const TILES_IN_PART: usize = 16;
 
+/// What is kept along a row, as one number.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Running {
+    Fold(Fold),
+    /// The logarithm of the sum of the exponentials.
+    LogSumExp,
+}
+
+impl From<Fold> for Running {
+    fn from(fold: Fold) -> Self {
+        Self::Fold(fold)
+    }
+}
+
+impl Running {
+    fn empty(self) -> Vector<Any> {
+        match self {
+            Self::Fold(fold) => fold.empty(),
+            Self::LogSumExp => Fold::Extreme(End::Greatest).empty(),
+        }
+    }
+
+    fn merge(self, a: Vector<Any>, b: Vector<Any>) -> Vector<Any> {
+        match self {
+            Self::Fold(fold) => fold.merge(a, b),
+            Self::LogSumExp => a.cast().zip(b.cast(), log_add_exp).cast(),
+        }
+    }
+}
+
+#[device]
+pub(crate) fn log_add_exp(a: Dyn, b: Dyn) -> Dyn {
+    let (least, greatest) = (a.minimum(b), a.maximum(b));
+    select(greatest.is_finite() & least.is_finite(), greatest + (least - greatest).exp().ln_1p(), greatest)
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Plan {
-    fold: Fold,
+    fold: Running,
     dtype: DType,
     /// Threads that share a row.
     members: usize,
@@ -67,7 +103,8 @@ fn running(
 }
 
 /// Writes the running results along `axis`, computed in `dtype`, to `out`. The fold's state must be one number.
-pub(crate) fn scan(fold: Fold, dtype: DType, input: &Tensor, axis: usize, out: &Tensor) -> Result<()> {
+pub(crate) fn scan(fold: impl Into<Running>, dtype: DType, input: &Tensor, axis: usize, out: &Tensor) -> Result<()> {
+    let fold = fold.into();
     if input.is_empty() {
         return Ok(());
     }
@@ -85,7 +122,7 @@ pub(crate) fn scan(fold: Fold, dtype: DType, input: &Tensor, axis: usize, out: &
 }
 
 /// Along the last axis.
-fn scan_lines(fold: Fold, dtype: DType, input: &Tensor, out: &Tensor) -> Result<()> {
+fn scan_lines(fold: Running, dtype: DType, input: &Tensor, out: &Tensor) -> Result<()> {
     let device = input.device();
     let (last, processors) = (input.rank() - 1, device.target().processors as usize);
     let (length, rows) = (input.size(last), input.len() / input.size(last));

@@ -9,6 +9,7 @@ use crate::{
         sort::nonzero_coordinates,
     },
     shape::{Dims, broadcast, empty_like},
+    view::reshaped,
 };
 use smallvec::SmallVec;
 use tilewright_runtime::{DType, Error, Result, Tensor};
@@ -129,5 +130,22 @@ ops! {
         _unsafe: bool = false,
     ) -> Tensor {
         put(input.clone(), input, indices, values, accumulate)
+    }
+
+    /// Writes or adds the elements of `source` to the places that `index` counts in row-major order.
+    "aten.put_.default" =>
+    fn put_(input: &Tensor, index: &Tensor, source: &Tensor, accumulate: bool = false) -> Tensor {
+        super::checks::has_dtype("index", index, DType::I64)?;
+        super::checks::has_dtype("source", source, input.dtype())?;
+        if source.len() != index.len() {
+            return Err(Error::invalid("source", format!("has {} elements, but `index` has {}", source.len(), index.len())));
+        }
+        let flat = |tensor: &Tensor| reshaped(tensor, &[tensor.len()]);
+        let line = flat(input)?;
+        put(line.clone(), &line, &[Some(flat(index)?)], &flat(source)?, accumulate)?;
+        if !line.shares_storage(input) {
+            copy_into(input, &line.view(input.sizes())?)?;
+        }
+        Ok(input.clone())
     }
 }

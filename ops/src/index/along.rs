@@ -10,7 +10,7 @@ use crate::{
 use tilewright_runtime::{Error, Literal, Result, Tensor};
 
 /// Whole slices of a `table` that has an axis, as `index_select` takes them.
-fn slices(table: &Tensor, dim: i64, index: &Tensor) -> Result<Selection> {
+pub(super) fn slices(table: &Tensor, dim: i64, index: &Tensor) -> Result<Selection> {
     integers("index", index)?;
     if index.rank() > 1 {
         return Err(Error::invalid("index", format!("has sizes {:?}, but must have rank 0 or 1", index.sizes())));
@@ -19,7 +19,7 @@ fn slices(table: &Tensor, dim: i64, index: &Tensor) -> Result<Selection> {
 }
 
 /// Single elements of a `table` that has an axis, as `gather` takes them.
-fn elements(table: &Tensor, dim: i64, index: &Tensor) -> Result<Selection> {
+pub(super) fn elements(table: &Tensor, dim: i64, index: &Tensor) -> Result<Selection> {
     integers("index", index)?;
     let (along, index) = (axis("dim", dim, table.rank())?, with_an_axis(index)?);
     let is_inside = |axis| axis == along || index.size(axis) <= table.size(axis);
@@ -39,7 +39,7 @@ fn elements(table: &Tensor, dim: i64, index: &Tensor) -> Result<Selection> {
 }
 
 /// The corner of `src` that has the sizes of the positions.
-fn corner(src: &Tensor, table: &Tensor, selection: &Selection) -> Result<Tensor> {
+pub(super) fn corner(src: &Tensor, table: &Tensor, selection: &Selection) -> Result<Tensor> {
     has_dtype("src", src, table.dtype())?;
     let (src, sizes) = (with_an_axis(src)?, &selection.sizes);
     if sizes.contains(&0) {
@@ -80,7 +80,7 @@ fn add_elements(out: Tensor, input: &Tensor, dim: i64, index: &Tensor, src: &Ten
     Ok(out)
 }
 
-fn row_major_copy(input: &Tensor) -> Result<Tensor> {
+pub(super) fn row_major_copy(input: &Tensor) -> Result<Tensor> {
     to_copy_with(input, None, None, false, Some(MemoryFormat::Contiguous))
 }
 

@@ -23,6 +23,22 @@ fn mean_by_row(table: &Tensor, indices: &Tensor, values: &Tensor, skipped: Optio
 }
 
 ops! {
+    /// Scales down each row of `input` that `indices` names, if its norm is more than `max_norm`.
+    "aten.embedding_renorm_.default" =>
+    fn embedding_renorm_(input: &Tensor, indices: &Tensor, max_norm: f64, norm_type: f64) -> Tensor {
+        has_rank("input", input, 2)?;
+        integers("indices", indices)?;
+        if indices.is_empty() {
+            return Ok(input.clone());
+        }
+        let (places, wide) = ([Some(indices.clone())], input.dtype().wide());
+        let rows = crate::index(input, &places)?;
+        let norms = crate::linalg_vector_norm_with(&rows, norm_type.into(), Some(&[-1]), true, Some(wide))?;
+        let shrunk = formula!(wide, |x, norm, most| select(norm > most, x * (most / (norm + 1e-7)), x));
+        map_into(shrunk, &[("input", (&rows).into()), ("input", (&norms).into()), ("max_norm", max_norm.into())], &rows)?;
+        crate::index_put_(input, &places, &rows)
+    }
+
     /// The rows of `weight` that `indices` names. The other parameters concern only the gradient.
     "aten.embedding.default" =>
     fn embedding(

@@ -7,5 +7,8 @@ mod bag_kernels;
 mod checks;
 mod embedding;
 mod ordering;
+mod ranks;
+mod reductions;
+mod runs;
 
-operators_in! { advanced, along, bag, embedding, ordering }
+operators_in! { advanced, along, bag, embedding, ordering, ranks, reductions, runs }

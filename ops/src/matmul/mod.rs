@@ -1,5 +1,6 @@
 //! Matrix products.
 
 mod products;
+mod triangular;
 
-operators_in! { products }
+operators_in! { products, triangular }

@@ -5,7 +5,7 @@ use crate::engines::reduce::{Axes, End, Fold, unchanged};
 use tilewright_runtime::{DType, Error, Result, Tensor};
 
 /// What the elements are compared in.
-fn ordered(input: &Tensor) -> Result<DType> {
+pub(super) fn ordered(input: &Tensor) -> Result<DType> {
     match input.dtype() {
         DType::Bool | DType::U8 => Ok(DType::U32),
         dtype if dtype.is_complex() => Err(Error::invalid("input", format!("has dtype {dtype}, which has no order"))),

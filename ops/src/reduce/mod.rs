@@ -1,10 +1,14 @@
 //! Operators that reduce or scan along axes, and the losses.
 
+mod ctc;
 mod extremes;
 mod likelihood;
 mod losses;
 mod rows;
+mod running;
 mod spread;
 mod sums;
 
-operators_in! { sums, extremes, spread, losses, likelihood }
+pub(crate) use running::positions;
+
+operators_in! { sums, running, extremes, spread, losses, likelihood, ctc }

@@ -1,9 +1,10 @@
 //! Operators that combine neighbouring pixels: pooling, resampling, and taking images apart into patches.
 
+mod antialias;
 mod grid_sampler;
 mod images;
 mod patches;
 mod pool;
 mod upsample;
 
-operators_in! { grid_sampler, patches, pool, upsample }
+operators_in! { antialias, grid_sampler, patches, pool, upsample }

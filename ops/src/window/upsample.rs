@@ -85,7 +85,7 @@ impl Resizing {
     }
 }
 
-fn input_plane(input_size: &[i64]) -> Result<[usize; 2]> {
+pub(super) fn input_plane(input_size: &[i64]) -> Result<[usize; 2]> {
     match input_size {
         [_, _, plane @ ..] if plane.len() == 2 => pair("input_size", plane, 1),
         _ => Err(Error::invalid("input_size", format!("has {} values, but must have 4", input_size.len()))),

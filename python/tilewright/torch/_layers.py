@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from .._tilewright import Error
 from ._checks import require
-from ._table import Function, aten, composition, kernel, native, wide, widened
+from ._table import KERNELS, Function, Operator, aten, composition, kernel, native, wide, widened
 
 
 def _adopt(names: str, change: Callable[[Function], Function], followed: bool) -> None:
@@ -247,3 +247,17 @@ def embedding_bag_backward(grad: Tensor, indices: Tensor, offsets: Tensor, *rest
     shares = (grad / counts.clamp_min(1) if mode == 1 else grad)[bags]
     shares = shares if weights is None else shares * weights[:, None]
     return aten.embedding_dense_backward(shares, indices, rows, padding, False)
+
+
+def _with_lengths_read(op: Operator, first: int) -> Function:
+    """The lengths of a CTC loss decide the size of its table, so they are read back."""
+
+    def run(*args: Any) -> Any:
+        lengths = (tensor.reshape(-1).tolist() for tensor in args[first : first + 2])
+        return op(*args[:first], *lengths, *args[first + 2 :])
+
+    return run
+
+
+KERNELS[aten._ctc_loss.Tensor] = _with_lengths_read(aten._ctc_loss.default, 2)
+KERNELS[aten._ctc_loss_backward.Tensor] = _with_lengths_read(aten._ctc_loss_backward.default, 3)

@@ -46,9 +46,10 @@ def _adam(
         return
     # The caller has counted this step, and `adam` counts it again.
     counts = list((torch.stack(steps).cpu() - 1).unbind())
-    with _in_f32(params, grads, means, squares, greatest_squares) as lists:
-        _unscale(lists[1], grad_scale)
-        adam(*lists, state_steps=counts, foreach=True, decoupled_weight_decay=is_decoupled, lr=float(lr), **options)
+    with _in_f32(params, grads, means, squares, greatest_squares) as (params, grads, means, squares, greatest):
+        _unscale(grads, grad_scale)
+        options |= {"foreach": True, "decoupled_weight_decay": is_decoupled, "lr": float(lr)}
+        adam(params, grads, means, squares, greatest, counts, **options)
 
 
 for _packet, _is_decoupled in ((aten._fused_adam_, False), (aten._fused_adamw_, True)):

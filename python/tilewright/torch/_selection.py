@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .._tilewright import Error
 from ._checks import require
-from ._table import aten, composition, kernel, wide, widened
+from ._table import aten, composition, kernel, wide
 
 
 @kernel(aten.equal.default)
@@ -159,20 +159,3 @@ def unique(
 @kernel(aten._unique.default)
 def unique_without_counts(input: Tensor, is_sorted: bool = True, gives_inverse: bool = False) -> tuple[Tensor, Tensor]:
     return unique(input, is_sorted, gives_inverse)[:2]
-
-
-@composition(aten.scatter_reduce.two)
-@widened
-def scatter_reduce(
-    input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
-) -> Tensor:
-    if reduce not in ("sum", "mean"):
-        raise Error(f"aten.scatter_reduce.two: argument `reduce`: is `{reduce}`, but must be `sum` or `mean`")
-    sums = (input if include_self else input.scatter(dim, index, 0)).scatter_add(dim, index, src)
-    if reduce == "sum":
-        return sums
-    counts = torch.full_like(input, int(include_self), dtype=torch.int64).scatter_add(
-        dim, index, torch.ones_like(index)
-    )
-    is_inexact = input.is_floating_point() or input.is_complex()
-    return sums.div(counts.clamp_min(1), rounding_mode=None if is_inexact else "floor").to(input.dtype)

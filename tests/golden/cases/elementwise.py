@@ -55,7 +55,7 @@ case("silu", randn(3, dtype=i64)).fails("input")
 case("neg", randn(3, dtype=b8)).fails("input")
 case("exp_", randn(3, dtype=i64)).fails("input")
 case("hardtanh", randn(3, dtype=u8)).fails("min_val")
-case("exp", randn(3, dtype=c64)).unsupported("input")
+case("exp", randn(3, dtype=c64))
 
 # Arithmetic and promotion.
 for op in ("add", "sub", "mul", "div", "fmod", "remainder", "copysign"):
@@ -190,3 +190,24 @@ case("pow.Tensor_Tensor", tensor([[-1], [2], [3]]), tensor([2**40 + 3, 2**63 - 1
 case("pow.Tensor_Scalar", tensor([-1, 3], i32), 2**31 + 1).fails("exponent")
 case("lerp.Tensor", randn(3), randn(3), randn(3, dtype=f16)).fails("weight")
 case("elu_backward", randn(3), nan, 1, 1, True, randn(3)).fails("alpha")
+
+# The gamma function: poles, zeros, both sides of the switch to the asymptotic series, and reflection.
+points = [1e-3, 0.3, 0.999, 1.46, 2.001, 2.5, 5.7, 9.9, 10.1, 40.0, -0.3, -4.75, -30.5]
+for op in ("lgamma", "digamma"):
+    case(op, edges())
+    case(op, tensor(points))
+    case(op, tensor(points, f64))
+    case(op, tensor([1e30]))
+    case(in_place(op), randn(9, dtype=f16).abs() + 0.1)
+case("lgamma", tensor([1.0001, 1.9999, 2.0002]))
+case("lgamma", tensor([1, 2, 7]))
+case("polygamma", 0, tensor(points))
+case("polygamma", 1, tensor(points[1:]))
+case("polygamma", 2, tensor(points[1:], f64))
+case("polygamma", 5, tensor([1.0, 3.5, -2.5]))
+case("polygamma", -1, randn(2)).fails("n")
+case("polygamma", 35, randn(2)).unsupported("n")
+case("exp", tensor([complex(89, 0.8), complex(-inf, 1), complex(inf, 0), 0], c64))
+case("sin", randn(3, dtype=c64)).unsupported("input")
+for x in (edges(), randn(5, dtype=c64), randn(5, dtype=i32)):
+    case("angle", x)

@@ -115,3 +115,46 @@ def to_the_end(weight, indices, offsets, by_frequency, mode, *_):
 for mode in range(3):
     short = (weight, indices[:9], tensor([0, 2, 5]), False, mode, False, None, True)
     case("_embedding_bag", *short).reference(to_the_end).ignore(1, 2, 3)
+
+# Ranks. Only a stable sort says which of equal elements is meant.
+gaps = tensor([[3, nan, 1, nan], [2, 5, -inf, 4], [nan, nan, nan, nan]])
+for op in ("median", "nanmedian"):
+    case(op, gaps)
+    case(op, randn(0))
+    case(f"{op}.dim", gaps[:2], 1)
+    case(f"{op}.dim", randn(4, 3, dtype=f16), 0, True)
+case("nanmedian.dim", gaps, 1).ignore(1)
+case("median", randn(3, 4, dtype=i64))
+case("median.dim", randn(), 0)
+case("median.dim", randn(2, 0), 1).fails("input")
+case("kthvalue", randn(3, 7), 5)
+case("kthvalue", gaps[:2], 2, 1, True)
+case("kthvalue", randn(3), 4).fails("k")
+
+# Scatters that reduce.
+for reduce in ("sum", "mean", "prod", "amax", "amin"):
+    case("scatter_reduce.two", randn(3, 4), 1, randint(0, 3, 2, 7), randn(3, 8), reduce, include_self=False)
+    case("scatter_reduce.two", randn(4, dtype=i64), 0, randint(0, 4, 6), randn(6, dtype=i64), reduce)
+for reduce in ("amax", "amin"):
+    case("scatter_reduce.two", randn(2), 0, tensor([0, 0, 0, 1]), tensor([1, nan, 2, inf]), reduce, include_self=False)
+case("scatter_reduce.two", randn(2, dtype=f16), 0, tensor([0, 0, 0]), tensor([300, 300, 1e-3], f16), "prod")
+case("scatter_reduce.two", randn(2), 0, tensor([2]), randn(1), "amax").fails()
+case("scatter_reduce.two", randn(2), 0, tensor([0]), randn(1), "median").fails("reduce")
+case("index_reduce", randn(2, 4), 1, tensor([3, 0, 3]), randn(2, 3), "prod")
+case("index_reduce", randn(4, 2), 0, tensor([3, 0, 3], i32), randn(3, 2), "amin", include_self=False)
+case("index_reduce", randn(4, 2), 0, tensor([3, 0]), randn(3, 2), "mean").fails("source")
+case("put_", randn(3, 4).T, tensor([[1, -1], [5, 2]]), randn(4))
+case("put_", randn(3, 4), tensor([1, 1, 7]), randn(3), True)
+case("put_", randn(3), tensor([3]), randn(1)).fails()
+case("put_", randn(3), tensor([0]), randn(2)).fails("source")
+case("embedding_renorm_", randn(5, 4), tensor([[0, 3], [3, -1]]), 1.5, 2.0)
+case("embedding_renorm_", randn(5, 4, dtype=f16), tensor([1, 2], i32), 2.0, 1.0)
+
+# Runs.
+case("unique_consecutive", randint(0, 2, 3, 4), True, True)
+case("unique_consecutive", tensor([nan, nan, 1, 1]))
+case("unique_consecutive", randn(0), True, True)
+case("unique_consecutive", randint(0, 2, 2, 9), True, True, 1)
+case("unique_dim", randint(0, 2, 9, 3), 0, True, True, True)
+case("unique_dim", randint(0, 2, 2, 7, 1).float(), -2, True, True, True)
+case("unique_dim", randn(2, 0), 0).fails("input")

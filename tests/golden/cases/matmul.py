@@ -1,5 +1,6 @@
 """Matrix products."""
 
+import torch
 from calls import b8, bf16, c64, case, f16, f32, f64, i64, nan, noise, randn, tensor
 
 for dtype in (f16, bf16, f32, f64, i64, c64):
@@ -32,3 +33,13 @@ case("addmm", randn(3), randn(2, 3), randn(3, 2)).fails("input")
 case("addmm", randn(2), randn(2, 3), randn(3, 2), beta=1j).fails("beta")
 case("addmm", *(randn(2, 2, dtype=i64) for _ in range(3)), alpha=nan).fails("alpha")
 case("addmm", *(randn(2, 2, dtype=i64) for _ in range(3)), beta=2.5, alpha=-1.5)
+
+# The other triangle holds numbers that must not be read. 40 unknowns are two blocks and a product.
+small, large = randn(2, 1, 3, 3) + 4 * torch.eye(3), randn(40, 40) / 8 + 2 * torch.eye(40)
+for upper in (False, True):
+    case("linalg_solve_triangular", small, randn(2, 3, 2), upper=upper)
+    case("linalg_solve_triangular", large, randn(2, 40), upper=upper, left=False, unitriangular=upper)
+case("linalg_solve_triangular", randn(3, 3, dtype=c64), randn(3, 1, dtype=c64), upper=True)
+case("linalg_solve_triangular", randn(2, 2), randn(2, 0), upper=True)
+case("linalg_solve_triangular", randn(2, 3), randn(2, 1), upper=True).fails("input")
+case("linalg_solve_triangular", randn(2, 2), randn(3, 1), upper=True).fails("b")

@@ -1,5 +1,6 @@
 """Reductions, scans and losses."""
 
+import torch
 from calls import (
     aten,
     b8,
@@ -117,3 +118,28 @@ one, pairs = tensor(1, f16), randn(7, 2, dtype=f16)
 case("nll_loss_backward", one, pairs, randint(0, 2, 7), None, 1, -100, one * 7)
 case("nll_loss_backward", one, pairs, tensor([0, 1, -1, 0, 1, 0, 1]), None, 1, -100, one * 7).fails()
 case("argmax", randn(3, dtype=b8)).fails("input")
+
+for op in ("cummax", "cummin"):
+    case(op, tensor([1, 1, -inf, 3, nan, 5, nan]), 0)
+    case(op, randn(4, 3, dtype=i64), 0)
+    case(op, noise(2, 1100, dtype=f16), 1)
+case("cummax", randn(), 0)
+case("cummax", randn(5, dtype=b8), 0)
+case("cummin", randn(2, 0), 1)
+case("logcumsumexp", randn(3, 9) * 100, 1)
+case("logcumsumexp", noise(1100, 2, dtype=f16), 0)
+case("logcumsumexp", tensor([-inf, -inf, 1, inf, inf, nan]), 0)
+case("logcumsumexp", randn(3, dtype=i64), 0).fails("input")
+
+# CTC: repeated labels, an empty target, a short input, and a target that cannot be reached.
+log_probs, steps, labels = randn(5, 4, 3).log_softmax(2), [5, 4, 2, 2], [3, 0, 1, 2]
+rows, joined = tensor([[1, 1, 2], [0, 0, 0], [2, 0, 0], [1, 1, 0]]), tensor([1, 1, 2, 2, 1, 1], i32)
+for targets, zero_infinity in ((rows, False), (joined, True)):
+    case("_ctc_loss", log_probs, targets, steps, labels).ignore(1)
+    losses, alpha = aten._ctc_loss(log_probs, targets, steps, labels)
+    # PyTorch leaves part of it unset.
+    alpha = alpha.where((torch.arange(5) < tensor(steps)[:, None])[..., None], -inf)
+    alpha = alpha.where((torch.arange(7) <= 2 * tensor(labels)[:, None])[:, None], -inf)
+    case("_ctc_loss_backward", randn(4), log_probs, targets, steps, labels, losses, alpha, 0, zero_infinity)
+case("_ctc_loss", log_probs, rows, [6, 1, 1, 1], labels).fails("input_lengths")
+case("_ctc_loss", log_probs, rows, steps, labels, 3).fails("blank")

@@ -183,3 +183,11 @@ case("_adaptive_avg_pool2d_backward", x[:, :0], x[:, :0]).fails("grad_output")
 # At the first row and column an infinity next to the edge has the weight 0.
 x[0, 0, 1, 1] = inf
 case("upsample_bilinear2d", x, [8, 8], False)
+
+for op in ("_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa"):
+    case(op, randn(2, 2, 11, 4), [3, 7], False)
+    case(op, channels_last(randn(1, 3, 9, 8, dtype=f16)), [4, 3], True).same_strides()
+    case(op, randn(1, 1, 7, 5, dtype=f64), [4, 8], False, 0.6, 1.7)
+    case(f"{op}_backward", randn(2, 2, 3, 7), [3, 7], [2, 2, 11, 4], False)
+    case(f"{op}_backward", randn(1, 1, 1, 3), [1, 3], [1, 1, 4, 9], True)
+case("_upsample_bilinear2d_aa", randn(1, 1, 2, 2), [0, 1], False).fails("output_size")
