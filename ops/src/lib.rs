@@ -13,6 +13,7 @@ mod engines;
 
 mod conv;
 mod copy;
+mod detection;
 mod elementwise;
 mod fft;
 mod form;
@@ -31,4 +32,4 @@ mod window;
 pub use promotion::with_default_float;
 pub use registry::{Layout, MemoryFormat, Operand, Operator, Pair, Parameter, SparseCoo, Value, call, find, operators};
 
-operators_in! { conv, matmul, view, copy, elementwise, index, window, fft, rnn, reduce, norm }
+operators_in! { conv, matmul, view, copy, elementwise, index, window, fft, rnn, reduce, norm, detection }

@@ -23,20 +23,12 @@ def as_a_user_has_it(monkeypatch):
     monkeypatch.setattr(_fallback, "_warned", set())
 
 
-def boxes(x):
-    return torch.cat([x[:, :2], x[:, :2] + x[:, 2:]], 1)
-
-
 #: Calls from the rows of the manual's list, each under its name there.
 CALLS = {
     "cholesky": lambda x: torch.linalg.cholesky(x @ x.T + torch.eye(4, device=x.device)),
     "i0": torch.special.i0,
     "mode": lambda x: x.mode(1),
-    "grid_sample": lambda x: F.grid_sample(x.view(1, 1, 2, 2, 4), x[:, :3].reshape(1, 1, 2, 2, 3), align_corners=True),
-    "nms": lambda x: (
-        torchvision.ops.nms(boxes(x), x[0], 0.1),
-        torchvision.ops.roi_align(x[None, None], [boxes(x)], 2),
-    ),
+    "roi_pool": lambda x: torchvision.ops.roi_pool(x[None, None], [x.new_tensor([[0, 0, 3, 3]])], 2),
 }
 
 
@@ -97,11 +89,11 @@ def test_another_librarys_operator_writes_its_argument():
 
 def test_draws_follow_the_devices_seed_and_leave_the_cpus_alone():
     rates, before = torch.full([64], 9.0, device=DEVICE), torch.get_rng_state()
-    state = torch.tilewright.get_rng_state()
-    first, second = torch.poisson(rates), torch.poisson(rates)
+    odds, state = rates / 20, torch.tilewright.get_rng_state()
+    first, second = torch.binomial(rates, odds), torch.binomial(rates, odds)
     torch.tilewright.set_rng_state(state)
-    assert torch.equal(torch.poisson(rates), first) and not torch.equal(first, second)
-    assert torch.equal(*(torch.poisson(rates, torch.Generator(DEVICE).manual_seed(1)) for _ in range(2)))
+    assert torch.equal(torch.binomial(rates, odds), first) and not torch.equal(first, second)
+    assert torch.equal(*(torch.binomial(rates, odds, torch.Generator(DEVICE).manual_seed(1)) for _ in range(2)))
     assert torch.equal(torch.get_rng_state(), before)
 
 

@@ -143,3 +143,14 @@ def test_distilgpt2_gives_the_cpus_logits_and_tokens(is_compiled):
     ours = model.generate(**prompt.to(DEVICE), **options)
     assert ours.sequences.tolist() == theirs.sequences.tolist()
     assert max(map(relative_error, ours.logits, theirs.logits)) < 1e-3
+
+
+@pytest.mark.interpreter
+def test_torchvisions_operators_on_boxes_run_on_the_device():
+    def run(maps, boxes):
+        kept = boxes[torchvision.ops.nms(boxes, boxes[:, 0], 0.2)]
+        pooled = torchvision.ops.roi_align(maps.requires_grad_(), [kept], 2)
+        return pooled, torch.autograd.grad(pooled.square().sum(), maps)
+
+    maps, boxes = torch.randn(1, 3, 8, 8), torch.rand(9, 4) * 4 + torch.tensor([0, 0, 4, 4])
+    torch.testing.assert_close(run(maps.to(DEVICE), boxes.to(DEVICE)), run(maps, boxes), check_device=False)

@@ -107,8 +107,8 @@ class Inputs:
 def reference(case: Case) -> Callable[..., Any]:
     if case.function:
         return case.function
-    _, packet, overload = case.op.split(".")
-    return getattr(getattr(calls.aten, packet), overload)
+    namespace, packet, overload = case.op.split(".")
+    return getattr(getattr(getattr(torch.ops, namespace), packet), overload)
 
 
 def widening(inputs: Inputs) -> dict[torch.dtype, torch.dtype]:

@@ -1,6 +1,7 @@
 //! Operators that move elements without computing new ones.
 
 mod convert;
+mod distributions;
 mod fill;
 mod join;
 mod new;
@@ -10,4 +11,4 @@ mod reflect;
 mod reorder;
 mod triangle;
 
-operators_in! { convert, fill, join, new, pad, random, reflect, reorder, triangle }
+operators_in! { convert, distributions, fill, join, new, pad, random, reflect, reorder, triangle }

@@ -28,6 +28,12 @@ fn next_stream() -> Result<[u64; 2]> {
     Ok([seed, stream])
 }
 
+/// The words of the seed and of the stream for one call. A `generator` is a seed for that call alone.
+pub(super) fn stream_state(generator: Option<i64>) -> Result<[u32; 4]> {
+    let [seed, stream] = generator.map_or_else(next_stream, |seed| Ok([seed as u64, 0]))?;
+    Ok([seed, seed >> 32, stream, stream >> 32].map(|word| word as u32))
+}
+
 /// The high and the low word of a product.
 #[device]
 fn wide_product(a: u32, b: u32) -> [u32; 2] {
@@ -37,7 +43,7 @@ fn wide_product(a: u32, b: u32) -> [u32; 2] {
 
 /// Four random words for each counter and key.
 #[device]
-fn philox(counter: [u32; 4], key: [u32; 2]) -> [u32; 4] {
+pub(super) fn philox(counter: [u32; 4], key: [u32; 2]) -> [u32; 4] {
     let mut words = counter;
     #[unroll]
     for round in 0..10_u32 {
@@ -70,8 +76,7 @@ ops! {
         }
         refuse_self_overlap(input)?;
         if !input.is_empty() {
-            let [seed, stream] = generator.map_or_else(next_stream, |seed| Ok([seed as u64, 0]))?;
-            let state = [seed, seed >> 32, stream, stream >> 32].map(|word| word as u32);
+            let state = stream_state(generator)?;
             let out = merged(input, input.sizes(), &shape::memory_order(input.rank(), [input].into_iter()))?;
             let (grid, threshold) = (Grid::covering(out.len().div_ceil(LANES)), (p * 2_f64.powi(31)).round() as u32);
             draw_bernoulli::launch(grid, &out, &state, threshold, Rows::of(&out, LANES))?;

@@ -57,6 +57,16 @@ fn whole(x: Dyn, round: impl Fn(Dyn) -> Dyn) -> Dyn {
     if x.dtype().is_float() { round(x) } else { x }
 }
 
+/// By Euclid's algorithm.
+#[device]
+fn common_divisor(a: Dyn, b: Dyn) -> Dyn {
+    let (mut a, mut b) = (a.abs(), b.abs());
+    while a != Dyn::zero() {
+        (a, b) = (b % a, a);
+    }
+    b
+}
+
 elementwise! {
     /// `input / other`. Integers give `f32`.
     "aten.div.Tensor" | "aten.div.Scalar", "aten.div_.Tensor" | "aten.div_.Scalar" =>
@@ -109,4 +119,8 @@ elementwise! {
     /// `input - trunc(input)`.
     "aten.frac.default", "aten.frac_.default" =>
     fn frac(input: &Tensor) { step!(Common, FLOATS, |input| input.fract()) }
+
+    /// The greatest common divisor.
+    "aten.gcd.default", "aten.gcd_.default" =>
+    fn gcd(input: &Tensor, other: &Tensor) { step!(Common, INTEGERS, |input, other| common_divisor(input, other)) }
 }

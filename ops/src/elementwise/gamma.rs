@@ -50,7 +50,7 @@ fn log_gamma_of_positive(x: Dyn) -> Dyn {
 }
 
 #[device]
-fn log_gamma(x: Dyn) -> Dyn {
+pub(crate) fn log_gamma(x: Dyn) -> Dyn {
     let (direct, fraction) = (log_gamma_of_positive(x.abs()), (x - x.round_ties_even()).abs());
     let angle = fraction * Dyn::of(PI);
     // A GPU's sine has no relative accuracy near zero.

@@ -12,8 +12,9 @@ mod functions;
 mod gamma;
 mod gradients;
 mod polygamma;
+mod polynomials;
 mod powers;
 mod selection;
 mod step;
 
-operators_in! { activations, arithmetic, bitwise, comparisons, division, functions, gamma, gradients, polygamma, powers, selection }
+operators_in! { activations, arithmetic, bitwise, comparisons, division, functions, gamma, gradients, polygamma, polynomials, powers, selection }

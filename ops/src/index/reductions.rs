@@ -13,7 +13,7 @@ use crate::{
     view::reshaped,
     where_else,
 };
-use tilewright_runtime::{DType, Error, Result, Tensor};
+use tilewright_runtime::{DType, Error, Literal, Result, Tensor};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reduction {
@@ -149,5 +149,21 @@ ops! {
         let line: Dims = (0..table.rank()).map(|axis| if axis == along { index.len() } else { 1 }).collect();
         let index = reshaped(index, &line)?.expand(src.sizes())?;
         Entries { dim: along as i64, index, src }.reduce(input, reduction, include_self)
+    }
+
+    /// The older form of [`scatter_reduce`], whose `reduce` is `add` or `multiply`.
+    "aten.scatter.reduce" =>
+    fn scatter_combined(input: &Tensor, dim: i64, index: &Tensor, src: &Tensor, reduce: &str) -> Tensor {
+        if !matches!(reduce, "add" | "multiply") {
+            return Err(Error::invalid("reduce", format!("is `{reduce}`, but must be `add` or `multiply`")));
+        }
+        scatter_reduce(input, dim, index, src, reduce)
+    }
+
+    /// [`scatter_combined`] of one number.
+    "aten.scatter.value_reduce" =>
+    fn scatter_value_combined(input: &Tensor, dim: i64, index: &Tensor, value: Literal, reduce: &str) -> Tensor {
+        let value = full(input.device(), &[], input.dtype(), crate::copy::element("value", value, input.dtype())?)?;
+        scatter_combined(input, dim, index, &value.expand(index.sizes())?, reduce)
     }
 }

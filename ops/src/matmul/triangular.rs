@@ -54,23 +54,16 @@ fn solve_in_place(a: &Tensor, x: &Tensor, triangle: Triangle) -> Result<()> {
 }
 
 /// The leading sizes of two stacks of matrices, broadcast together.
-fn batch_sizes(a: &Tensor, b: &Tensor) -> Result<Dims> {
+fn batch_sizes(a: &Tensor, b: &Tensor) -> Dims {
     let rank = a.rank().max(b.rank());
     let size =
         |tensor: &Tensor, axis: usize| (axis + tensor.rank()).checked_sub(rank).map_or(1, |own| tensor.size(own));
-    let common = |axis| match (size(a, axis), size(b, axis)) {
-        (1, size) | (size, 1) => Ok(size),
-        (size, other) if size == other => Ok(size),
-        _ => {
-            Err(Error::invalid("b", format!("has sizes {:?}, which do not broadcast with {:?}", b.sizes(), a.sizes())))
-        }
-    };
-    (0..rank - 2).map(common).collect()
+    (0..rank - 2).map(|axis| if size(a, axis) == 1 { size(b, axis) } else { size(a, axis) }).collect()
 }
 
 /// `a x = b`.
 fn solve(a: &Tensor, b: &Tensor, triangle: Triangle) -> Result<Tensor> {
-    let (batch, [len, columns]) = (batch_sizes(a, b)?, [2, 1].map(|back| b.size(b.rank() - back)));
+    let (batch, [len, columns]) = (batch_sizes(a, b), [2, 1].map(|back| b.size(b.rank() - back)));
     let stacked = |columns| batch.iter().copied().chain([len, columns]).collect::<Dims>();
     let x = Tensor::empty(b.device(), &stacked(columns), b.dtype())?;
     if !x.is_empty() {
@@ -86,6 +79,31 @@ fn transposed(matrices: &Tensor) -> Result<Tensor> {
     matrices.transpose(matrices.rank() - 2, matrices.rank() - 1)
 }
 
+/// Each matrix comes with the name of its argument.
+fn require_system([(a_name, a), (b_name, b)]: [(&str, &Tensor); 2], is_left: bool) -> Result<()> {
+    let (dtype, sizes) = (a.dtype(), a.sizes());
+    let is_square = matches!(sizes, [.., rows, columns] if rows == columns);
+    if !is_square || !matches!(dtype, DType::F32 | DType::F64 | DType::Complex64) {
+        return Err(Error::invalid(
+            a_name,
+            format!("is {dtype} {sizes:?}, but must be square, and f32, f64 or complex64"),
+        ));
+    }
+    let mut batches = sizes.iter().rev().zip(b.sizes().iter().rev()).skip(2);
+    let broadcasts = batches.all(|(&own, &other)| own == other || own == 1 || other == 1);
+    if b.rank() < 2
+        || b.dtype() != dtype
+        || !broadcasts
+        || b.size(b.rank() - 1 - usize::from(is_left)) != a.size(a.rank() - 1)
+    {
+        return Err(Error::invalid(
+            b_name,
+            format!("is {} {:?}, which does not fit {dtype} {sizes:?}", b.dtype(), b.sizes()),
+        ));
+    }
+    Ok(())
+}
+
 ops! {
     /// Solves `input x = b`, or else `x input = b`, reading only one triangle of `input`. It takes f32, f64 and complex64.
     "aten.linalg_solve_triangular.default" =>
@@ -96,14 +114,24 @@ ops! {
         left: bool = true,
         unitriangular: bool = false
     ) -> Tensor {
-        let (dtype, sizes) = (input.dtype(), input.sizes());
-        if !matches!(sizes, [.., rows, columns] if rows == columns) || !matches!(dtype, DType::F32 | DType::F64 | DType::Complex64) {
-            return Err(Error::invalid("input", format!("is {dtype} {sizes:?}, but must be square, and f32, f64 or complex64")));
-        }
-        if b.rank() < 2 || b.dtype() != dtype || b.size(b.rank() - 1 - usize::from(left)) != sizes[sizes.len() - 1] {
-            return Err(Error::invalid("b", format!("is {} {:?}, which does not fit {dtype} {sizes:?}", b.dtype(), b.sizes())));
-        }
+        require_system([("input", input), ("b", b)], left)?;
         let triangle = Triangle { is_upper: upper == left, has_unit_diagonal: unitriangular };
         if left { solve(input, b, triangle) } else { transposed(&solve(&transposed(input)?, &transposed(b)?, triangle)?) }
+    }
+
+    /// The older form of [`linalg_solve_triangular`], which solves `a x = input` and also gives a copy of `a`.
+    "aten.triangular_solve.default" =>
+    fn triangular_solve(
+        input: &Tensor,
+        a: &Tensor,
+        upper: bool = true,
+        transpose: bool = false,
+        unitriangular: bool = false
+    ) -> (Tensor, Tensor) {
+        require_system([("a", a), ("input", input)], true)?;
+        let triangle = Triangle { is_upper: upper != transpose, has_unit_diagonal: unitriangular };
+        let x = solve(&if transpose { transposed(a)? } else { a.clone() }, input, triangle)?;
+        let sizes: Dims = x.sizes()[..x.rank() - 1].iter().copied().chain([a.size(a.rank() - 1)]).collect();
+        Ok((x, crate::to_copy(&a.expand(&sizes)?)?))
     }
 }

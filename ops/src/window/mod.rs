@@ -6,5 +6,6 @@ mod images;
 mod patches;
 mod pool;
 mod upsample;
+mod volumes;
 
-operators_in! { antialias, grid_sampler, patches, pool, upsample }
+operators_in! { antialias, grid_sampler, patches, pool, upsample, volumes }

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 
-from .._tilewright import Error, _Composed
+from .._tilewright import Error, _Composed, operators
 from ._checks import EXACT_OUT, checked
 from ._fallback import run_on_cpu
 from ._table import (
@@ -43,7 +43,8 @@ def _is_ours(op: Operator) -> bool:
 def own_function(op: Operator) -> Function | None:
     if function := KERNELS.get(op) or COMPOSITIONS.get(op):
         return _Composed(str(op), untraced(checked(op, untraced(function))))
-    return native(op) if _is_ours(op) else None
+    # Another library's operators exist only once it is imported, so they are looked for at their first call.
+    return native(op) if _is_ours(op) or op.namespace != "aten" and str(op) in operators() else None
 
 
 class _Running(threading.local):

@@ -130,7 +130,7 @@ def _bernoulli(emit: Emitter, like: Like, input: _Variable, p: float, *_: Any) -
 
 
 def can_lower(op: Operator) -> bool:
-    return op in _RULES or op in NATIVE and not op._schema.is_mutable
+    return op in _RULES or op in NATIVE and not (op._schema.is_mutable or torch.Tag.nondeterministic_seeded in op.tags)
 
 
 def lower(emit: Emitter, op: Operator, like: Like | list[Like | None], args: Any, kwargs: dict[str, Any]) -> Any:

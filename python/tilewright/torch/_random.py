@@ -1,4 +1,4 @@
-"""Random draws, all made from the one kernel that draws bits."""
+"""Random draws. Most are made from the kernel that draws bits."""
 
 import hashlib
 import math
@@ -10,7 +10,7 @@ from torch import Generator, Tensor
 
 from .._tilewright import manual_seed
 from ._checks import require
-from ._table import NAME, aten, composition, kernel, native, wide
+from ._table import KERNELS, NAME, Function, Operator, aten, composition, kernel, native, wide
 
 #: The seed, and how many calls have drawn since it was set. Rust's generator cannot be read, so it is seeded from this.
 state = [torch.initial_seed(), 0]
@@ -46,6 +46,14 @@ def bernoulli_(input: Tensor, p: float = 0.5, *, generator: Generator | None = N
         return _draw(input, p, next_seed(generator))
     advance()
     return _draw(input, p)
+
+
+def _seeded(op: Operator) -> Function:
+    return lambda input, generator=None: native(op)(input, next_seed(generator) >> 1)
+
+
+for _op in (aten._standard_gamma.default, aten._sample_dirichlet.default, aten.poisson.default):
+    KERNELS[_op] = _seeded(_op)
 
 
 def _integers(like: Tensor, generator: Generator | None) -> Tensor:

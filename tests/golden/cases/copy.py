@@ -124,3 +124,9 @@ case("select_backward", randn(2), [2, 3], 1, 3).fails("index")
 case("bernoulli_.float", randn(3, 7, dtype=f16)[:, 1:6], 1.0)
 case("bernoulli_.float", randn(13, dtype=b8), 0.0)
 case("bernoulli_.float", randn(3), 1.5).fails("p")
+
+# Draws differ from PyTorch's, unless the parameter decides them. The PyTorch device's tests look at their distributions.
+case("poisson", torch.zeros(2, 3, dtype=f16))
+case("_standard_gamma", torch.zeros(3))
+case("_sample_dirichlet", torch.ones(3, 1))
+case("poisson", randn(3, dtype=i64)).fails("input")

@@ -211,3 +211,8 @@ case("exp", tensor([complex(89, 0.8), complex(-inf, 1), complex(inf, 0), 0], c64
 case("sin", randn(3, dtype=c64)).unsupported("input")
 for x in (edges(), randn(5, dtype=c64), randn(5, dtype=i32)):
     case("angle", x)
+
+kinds = [f"{shift}chebyshev_polynomial_{kind}" for shift in ("", "shifted_") for kind in "tuvw"]
+for op in [*kinds, "hermite_polynomial_h", "hermite_polynomial_he", "laguerre_polynomial_l", "legendre_polynomial_p"]:
+    case(f"special_{op}", tensor([3, 2, -0.4, 1.1, 1, 0.3]), tensor([-1, 0, 1, 2.9, 4, 9]))
+both_forms("gcd", tensor([0, 12, -18, 7, 2**40]), tensor([5, 0, 12, -21, 3 * 2**35]))

@@ -43,3 +43,4 @@ case("linalg_solve_triangular", randn(3, 3, dtype=c64), randn(3, 1, dtype=c64), 
 case("linalg_solve_triangular", randn(2, 2), randn(2, 0), upper=True)
 case("linalg_solve_triangular", randn(2, 3), randn(2, 1), upper=True).fails("input")
 case("linalg_solve_triangular", randn(2, 2), randn(3, 1), upper=True).fails("b")
+case("triangular_solve", randn(2, 3, 2), small, False, True)

@@ -191,3 +191,10 @@ for op in ("_upsample_bilinear2d_aa", "_upsample_bicubic2d_aa"):
     case(f"{op}_backward", randn(2, 2, 3, 7), [3, 7], [2, 2, 11, 4], False)
     case(f"{op}_backward", randn(1, 1, 1, 3), [1, 3], [1, 1, 4, 9], True)
 case("_upsample_bilinear2d_aa", randn(1, 1, 2, 2), [0, 1], False).fails("output_size")
+
+volumes, points = randn(2, 3, 3, 4, 2), randn(2, 2, 1, 3, 3)
+for modes in ((0, 0, False), (0, 2, True), (1, 1, False)):
+    case("grid_sampler_3d", volumes, points, *modes)
+    case("grid_sampler_3d_backward", randn(2, 3, 2, 1, 3), volumes, points, *modes, [True, True])
+case("grid_sampler_3d", volumes, points, 2, 0, False).fails("interpolation_mode")
+case("grid_sampler_3d", volumes, points[..., :2], 0, 0, False).fails("grid")

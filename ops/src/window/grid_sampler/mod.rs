@@ -1,7 +1,7 @@
 //! Images sampled at the points of a grid.
 
 mod kernels;
-mod sampling;
+pub(super) mod sampling;
 
 use super::images::{batch_plane, require_float, require_planes};
 use crate::{
@@ -19,7 +19,7 @@ use tilewright_runtime::{DType, Error, Grid, Result, Tensor};
 /// Channels that share one thread's taps.
 const CHANNELS_PER_THREAD: usize = 8;
 /// Taps times channels that are summed in order at a time, which bounds the memory that their lists take.
-const LISTED_VALUES: usize = 1 << 23;
+pub(super) const LISTED_VALUES: usize = 1 << 23;
 
 /// Checks the arguments, and gives the sampling with the size of a plane of the result.
 fn sampling(
@@ -43,7 +43,7 @@ fn sampling(
     Ok((Sampling { filter, padding, align_corners }, plane))
 }
 
-fn mode<M: Copy>(argument: &str, number: i64, modes: [M; 3]) -> Result<M> {
+pub(super) fn mode<M: Copy>(argument: &str, number: i64, modes: [M; 3]) -> Result<M> {
     let mode = usize::try_from(number).ok().and_then(|number| modes.get(number).copied());
     mode.ok_or_else(|| Error::invalid(argument, format!("is {number}, but must be 0, 1 or 2")))
 }

@@ -4,14 +4,14 @@ use crate::engines::window::Filter;
 use tilewright_runtime::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Padding {
+pub(crate) enum Padding {
     Zeros,
     Border,
     Reflection,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Sampling {
+pub(crate) struct Sampling {
     pub filter: Filter,
     pub padding: Padding,
     pub align_corners: bool,
@@ -20,7 +20,7 @@ pub(super) struct Sampling {
 /// A position out of range reads as zero.
 #[device]
 #[derive(Clone, Copy)]
-pub(super) struct Taps {
+pub(crate) struct Taps {
     pub positions: Vector<usize>,
     pub weights: Vector<Dyn>,
     /// The derivatives of the weights by the grid's coordinate.
@@ -38,7 +38,7 @@ impl Sampling {
         [self.taps(point[1], images.size(2)), self.taps(point[0], images.size(3))]
     }
 
-    fn taps(&self, coordinate: Dyn, len: usize) -> Taps {
+    pub fn taps(&self, coordinate: Dyn, len: usize) -> Taps {
         let (pixels, span) = (len as Dyn, self.span(len));
         let pixel = if self.align_corners {
             (coordinate + 1.0) * 0.5 * span

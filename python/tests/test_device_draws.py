@@ -1,0 +1,37 @@
+"""Draws by rejection have the distributions that they name."""
+
+import pytest
+import torch
+
+import tilewright.torch  # noqa: F401
+
+DEVICE, COUNT = "tilewright", 4000
+
+
+def distance(draws, cdf):
+    """Kolmogorov's, in units of which chance gives more than 2 once in a thousand."""
+    values, counts = draws.cpu().double().unique(return_counts=True)
+    return (counts.cumsum(0) / COUNT - cdf(values)).abs().max() * COUNT**0.5
+
+
+@pytest.mark.parametrize("parameter", [0.2, 1.0, 9.5, 10.0, 47.0, 1e5])
+def test_gamma_and_poisson(parameter):
+    each, exact = torch.full([COUNT], parameter, device=DEVICE), torch.tensor(parameter, dtype=torch.float64)
+    assert distance(torch._standard_gamma(each), lambda x: torch.special.gammainc(exact, x)) < 2
+    assert distance(torch.poisson(each), lambda k: torch.special.gammaincc(k + 1, exact)) < 2
+
+
+def test_dirichlet():
+    draws = torch.distributions.Dirichlet(torch.tensor([1, 0.5, 2.5], device=DEVICE)).sample([COUNT])
+    torch.testing.assert_close(draws.sum(1).cpu(), torch.ones(COUNT))
+    assert distance(draws[:, 0], lambda x: 1 - (1 - x) ** 3) < 2
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_draws_follow_the_seed(is_compiled):
+    draw = torch.compile(lambda x: torch.poisson(x + 1), backend=DEVICE, disable=not is_compiled)
+    rates, draws = torch.full([32], 9.0, device=DEVICE), []
+    for _ in range(2):
+        torch.manual_seed(1)
+        draws += [draw(rates).tolist(), draw(rates).tolist()]
+    assert draws[0] == draws[2] != draws[1] == draws[3]
