@@ -6,7 +6,7 @@
 use super::{
     exchange::{Places, Runs, exchange},
     is_below, longest_run,
-    plan::with_tiles,
+    plan::{is_out_of_date, with_tiles},
 };
 use crate::{expansion::control::when, prelude::*};
 use std::ops::Range;
@@ -77,7 +77,9 @@ impl Teams {
     /// Visits each run in one of the threads that have it, with its positions among that thread's elements.
     pub fn for_each(self, run: usize, visit: &mut dyn FnMut([Val<usize>; 2], Range<usize>)) {
         let run = run.min(self.run);
-        when(is_below(local_id() % self.team.into(), self.members.into()), || {
+        // Sums are here only until the plan has found their layout, in which what a visit keeps is under no branch.
+        let has_share = is_below(local_id() % self.team.into(), self.members.into()) | is_out_of_date().into();
+        when(has_share, || {
             for first in (0..self.len()).step_by(run) {
                 visit(self.index(first), first..first + run);
             }

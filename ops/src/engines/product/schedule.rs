@@ -221,7 +221,7 @@ mod tests {
         };
         assert!(schedule([64, 64, 1 << 16]).splits >= 128);
         assert_eq!(schedule([4096; 3]).splits, 1);
-        assert_eq!(schedule([4, 1 << 18, 32]).tiling.m, 8);
+        assert_eq!(schedule([4, 1 << 18, 4096]).method, Method::Streamed);
     }
 
     #[test]
