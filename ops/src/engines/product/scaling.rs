@@ -59,14 +59,15 @@ pub(super) fn scale(factors: [&Tensor; 2], parts: usize) -> Result<Scaled> {
 /// Visits this thread's runs of the factor that the grid's second axis chooses, with its side and their positions.
 #[device]
 fn for_each_run(factors: &[View<Any>], visit: &mut dyn FnMut(usize, usize, Vector<f32>)) {
-    let (first, apart) = ((workgroup_id(0) * THREADS + local_id()) * RUN, workgroup_count(0) * THREADS * RUN);
+    let (first, apart) = (workgroup_id(0) * THREADS + local_id(), workgroup_count(0) * THREADS);
     #[unroll]
     for side in 0..2 {
         if workgroup_id(1) == side {
-            for at in (first..factors[side].len()).step_by(LOADS * apart) {
-                let runs = [factors[side].load(at, RUN), factors[side].load(at + apart, RUN)];
-                visit(side, at, runs[0].cast());
-                visit(side, at + apart, runs[1].cast());
+            for run in (first..factors[side].len().div_ceil(RUN)).step_by(LOADS * apart) {
+                let starts = [run * RUN, (run + apart) * RUN];
+                let runs = [factors[side].load(starts[0], RUN), factors[side].load(starts[1], RUN)];
+                visit(side, starts[0], runs[0].cast());
+                visit(side, starts[1], runs[1].cast());
             }
         }
     }
