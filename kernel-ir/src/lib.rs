@@ -12,9 +12,11 @@ mod message;
 mod target;
 mod types;
 pub mod wgsl;
+mod work;
 
 pub use builder::{Arms, Builder, Facts, Hole, HostValue, Point};
 pub use ir::*;
 pub use message::Message;
 pub use target::{Fragments, Subgroups, Target};
 pub use types::{Format, Role, Type};
+pub use work::Work;

@@ -8,9 +8,11 @@ use std::ops::Range;
 pub struct Target {
     /// Memory can be declared as f16. Without this it lives in `u32` words.
     pub f16: bool,
+    /// The driver converts to the nearest f16, ties to even. Without this, kernels round in integers.
+    pub rounds_to_f16: bool,
     /// Without this, 64-bit integers are pairs of `u32`.
     pub i64: bool,
-    /// Without this, a kernel that computes in f64 is an error.
+    /// Without this, f64 is computed in integers: as exactly, but far more slowly.
     pub f64: bool,
     /// The device adds to f32 atomically. Without this it takes a loop.
     pub f32_atomics: bool,
@@ -26,6 +28,8 @@ pub struct Target {
     pub workgroup_bytes: u32,
     /// Bytes of workgroup memory that the workgroups on one processor have together.
     pub processor_bytes: u32,
+    /// Arrays in workgroup memory that a shader may declare. Those of a kernel with more are joined.
+    pub max_workgroup_arrays: u32,
     /// Threads in a workgroup.
     pub max_workgroup_size: u32,
     /// Buffers that one kernel can use.
@@ -38,6 +42,9 @@ pub struct Target {
     pub binding_alignment: u32,
     /// An estimate of how many workgroups it takes to give each of the device's processors one.
     pub processors: u32,
+    /// Operations that one submission may hold, over all its threads: what a slow device of this kind does in a second.
+    /// Windows and amdgpu reset a GPU after two.
+    pub max_submission_work: u64,
 }
 
 /// The least and the most threads that a subgroup may have.
@@ -67,6 +74,7 @@ impl Target {
     pub fn portable() -> Self {
         Self {
             f16: false,
+            rounds_to_f16: false,
             i64: false,
             f64: false,
             f32_atomics: false,
@@ -76,12 +84,14 @@ impl Target {
             immediate_bytes: 0,
             workgroup_bytes: 16 << 10,
             processor_bytes: 16 << 10,
+            max_workgroup_arrays: 31,
             max_workgroup_size: 256,
             max_buffers: 8,
             max_buffer_bytes: 256 << 20,
             max_binding_bytes: 128 << 20,
             binding_alignment: 256,
             processors: 32,
+            max_submission_work: 1 << 37,
         }
     }
 
@@ -89,6 +99,7 @@ impl Target {
     pub fn interpreter() -> Self {
         Self {
             f16: true,
+            rounds_to_f16: true,
             i64: true,
             f64: true,
             f32_atomics: true,
@@ -98,12 +109,14 @@ impl Target {
             immediate_bytes: 256,
             workgroup_bytes: 48 << 10,
             processor_bytes: 48 << 10,
+            max_workgroup_arrays: u32::MAX,
             max_workgroup_size: 1024,
             max_buffers: 64,
             max_buffer_bytes: (2 << 30) - 16,
             max_binding_bytes: (2 << 30) - 16,
             binding_alignment: 16,
             processors: 2,
+            max_submission_work: u64::MAX,
         }
     }
 
@@ -113,6 +126,7 @@ impl Target {
             fragments: Some(Fragments { size: 16, from_vectors: true, bf16: true, under_branches: true }),
             processor_bytes: 96 << 10,
             processors: 128,
+            max_submission_work: 1 << 42,
             ..Self::interpreter()
         }
     }
@@ -131,6 +145,94 @@ impl Target {
         }
     }
 
+    /// An Apple GPU on Metal, from wgpu's source. Like the next five, it has not been compared with a real device.
+    pub fn apple() -> Self {
+        Self {
+            f64: false,
+            wide_atomics: false,
+            subgroups: Some(Subgroups { min: 4, max: 64 }),
+            workgroup_bytes: 32 << 10,
+            processor_bytes: 32 << 10,
+            max_workgroup_arrays: 31,
+            max_buffers: 28,
+            binding_alignment: 32,
+            processors: 16,
+            max_submission_work: 1 << 36,
+            ..Self::interpreter()
+        }
+    }
+
+    /// A typical discrete AMD GPU on Vulkan.
+    pub fn amd() -> Self {
+        Self {
+            subgroups: Some(Subgroups { min: 32, max: 64 }),
+            workgroup_bytes: 64 << 10,
+            processor_bytes: 128 << 10,
+            processors: 128,
+            max_submission_work: 1 << 39,
+            ..Self::interpreter()
+        }
+    }
+
+    /// A typical integrated Intel GPU on Vulkan.
+    pub fn intel() -> Self {
+        Self {
+            f64: false,
+            wide_atomics: false,
+            subgroups: Some(Subgroups { min: 8, max: 32 }),
+            immediate_bytes: 128,
+            workgroup_bytes: 64 << 10,
+            processor_bytes: 64 << 10,
+            binding_alignment: 64,
+            processors: 16,
+            max_submission_work: 1 << 36,
+            ..Self::interpreter()
+        }
+    }
+
+    /// A discrete GPU on Direct3D 12, with the compiler DXC.
+    pub fn direct3d_dxc() -> Self {
+        Self {
+            f16: true,
+            i64: true,
+            wide_atomics: true,
+            subgroups: Some(Subgroups { min: 8, max: 32 }),
+            ..Self::direct3d_fxc()
+        }
+    }
+
+    /// The same with FXC, which wgpu falls back to.
+    pub fn direct3d_fxc() -> Self {
+        Self {
+            immediate_bytes: 128,
+            workgroup_bytes: 32 << 10,
+            processor_bytes: 32 << 10,
+            max_workgroup_arrays: u32::MAX,
+            max_workgroup_size: 1024,
+            max_buffers: 64,
+            max_buffer_bytes: (2 << 30) - 512,
+            max_binding_bytes: (2 << 30) - 512,
+            binding_alignment: 32,
+            processors: 128,
+            max_submission_work: 1 << 39,
+            ..Self::portable()
+        }
+    }
+
+    /// A typical phone on Vulkan.
+    pub fn phone() -> Self {
+        Self {
+            f16: true,
+            subgroups: Some(Subgroups { min: 4, max: 16 }),
+            immediate_bytes: 128,
+            max_workgroup_size: 512,
+            max_buffers: 16,
+            processors: 16,
+            max_submission_work: 1 << 36,
+            ..Self::portable()
+        }
+    }
+
     /// Why the interpreter cannot stand in for this target, if it cannot.
     #[doc(hidden)]
     pub fn flaw(&self) -> Option<&'static str> {
@@ -141,6 +243,7 @@ impl Target {
             ((8 << 10..=1 << 20).contains(&self.workgroup_bytes), "`workgroup_bytes` must be 8 KiB to 1 MiB"),
             (self.processor_bytes >= self.workgroup_bytes, "`processor_bytes` must be at least `workgroup_bytes`"),
             (self.processors > 0, "`processors` must be at least 1"),
+            (self.max_submission_work > 0, "`max_submission_work` must be at least 1"),
             ((1..=64).contains(&self.max_buffers), "`max_buffers` must be 1 to 64"),
             (alignment.is_power_of_two() && alignment >= 16, "`binding_alignment` must be a power of two from 16 on"),
             (self.max_buffer_bytes.is_multiple_of(16), "`max_buffer_bytes` must be a multiple of 16"),

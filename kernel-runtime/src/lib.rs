@@ -17,7 +17,7 @@ mod tensor;
 pub mod tile;
 pub mod tune;
 
-pub use device::{AdapterInfo, Backend, Device, Marker, Memory, OperatorScope, Precision};
+pub use device::{AdapterInfo, Backend, Device, Marker, Memory, OperatorScope, Precision, Shortfall};
 pub use dtype::{DType, Element, Literal};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};

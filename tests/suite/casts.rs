@@ -2,7 +2,7 @@
 
 use crate::{
     differential::harness::same,
-    support::{device, one_workgroup, ran_with, tensor, zeros},
+    support::{one_workgroup, tensor, zeros},
 };
 use std::fmt::Debug;
 use tilewright::{Element, Literal, prelude::*};
@@ -77,14 +77,10 @@ fn check<From: Reference + Scalar, To: Reference, Wide: Reference>() {
     let (values, dtypes) = (edges::<From>(), [From::DTYPE, To::DTYPE]);
     let out = zeros(&[2 * values.len()], Wide::DTYPE);
     let constants = || edges::<From>().into_iter().map(|value| Val::from(value).cast()).collect();
-    let launch = cast_each::launch(one_workgroup(), &tensor(&values), &out, To::DTYPE, constants);
-    // A copy, or a choice between 0 and 1, only moves bits.
-    let computes_in_f64 = dtypes.contains(&DType::F64) && ![To::DTYPE, DType::Bool].contains(&From::DTYPE);
-    if ran_with(device().target().f64 || !computes_in_f64, "f64", launch) {
-        for (position, (&value, got)) in values.iter().cycle().zip(out.to_vec::<Wide>().unwrap()).enumerate() {
-            let wanted = To::from_literal(value.into(), From::DTYPE);
-            assert!(same(got, wanted), "{dtypes:?}, element {position}: {value:?} gives {got:?}, not {wanted:?}");
-        }
+    cast_each::launch(one_workgroup(), &tensor(&values), &out, To::DTYPE, constants).unwrap();
+    for (position, (&value, got)) in values.iter().cycle().zip(out.to_vec::<Wide>().unwrap()).enumerate() {
+        let wanted = To::from_literal(value.into(), From::DTYPE);
+        assert!(same(got, wanted), "{dtypes:?}, element {position}: {value:?} gives {got:?}, not {wanted:?}");
     }
 }
 

@@ -1,12 +1,7 @@
 //! The interpreter as a stand-in for other devices.
 
+use crate::support::changed_h100 as changed;
 use tilewright::{ErrorKind, Fragments, Result, Subgroups, prelude::*};
-
-fn changed(change: impl FnOnce(&mut Target)) -> Target {
-    let mut target = Target::h100();
-    change(&mut target);
-    target
-}
 
 #[kernel]
 fn product<T: Float>(a: &View<T, 2>, b: &View<T, 2>, out: &mut View<f32, 2>, #[comptime] t: Tiling) {
@@ -56,11 +51,16 @@ fn collectives_are_right_for_subgroups_of_any_size() -> Result<()> {
     Ok(())
 }
 
+#[kernel]
+fn count(total: &mut View<f64>) {
+    total.atomic_add(0, 1.0);
+}
+
 #[test]
 fn a_feature_that_the_target_lacks_is_refused() -> Result<()> {
-    let x = Tensor::from_slice(&Device::emulate(&changed(|t| t.f64 = false), false)?, &[0f64; 256], &[256])?;
-    let error = running_sums::launch(Grid::workgroups([1]), &x).unwrap_err();
-    assert!(error.to_string().contains("f64"), "{error}");
+    let x = Tensor::from_slice(&Device::emulate(&Target::apple(), false)?, &[0f64], &[1])?;
+    let error = count::launch(Grid::workgroups([1]), &x).unwrap_err();
+    assert!(error.to_string().contains("64-bit atomics"), "{error}");
     Ok(())
 }
 

@@ -142,8 +142,8 @@ fn names_stay_text() -> Result<()> {
 #[test]
 fn work_that_cannot_be_exported_says_why() {
     #[kernel]
-    fn halve(x: &mut View<f64>) {
-        x[0] *= 0.5;
+    fn count(total: &mut View<f64>) {
+        total.atomic_add(0, 1.0);
     }
     use ErrorKind::{InvalidArgument, Unsupported};
     let outside = tensor(&[1.0_f32]);
@@ -155,9 +155,9 @@ fn work_that_cannot_be_exported_says_why() {
     fails(Unsupported, "an upload cannot be exported", &|device, _| Tensor::from_slice(device, &[1], &[1]));
     fails(Unsupported, "an export cannot be exported", &|_, x| half_sums_of_rows().map(|_| x.clone()));
     fails(Unsupported, "limit of 134217728 bytes", &|device, _| Tensor::empty(device, &[(1 << 25) + 1], DType::F32));
-    fails(Unsupported, "needs f64 arithmetic", &|device, _| {
+    fails(Unsupported, "needs 64-bit atomics", &|device, _| {
         let y = Tensor::empty(device, &[1], DType::F64)?;
-        halve::launch(Grid::covering(1), &y).map(|()| y)
+        count::launch(Grid::covering(1), &y).map(|()| y)
     });
     fails(InvalidArgument, "from outside the work", &|_, _| Ok(outside.clone()));
     fails(InvalidArgument, "from outside the work", &|_, x| {

@@ -24,7 +24,8 @@ fn add_into(x: &View<f32>, y: &mut View<f32>) {
 fn whole_and_split() -> Result<[Device; 2]> {
     let whole = Device::new()?;
     let backend = if whole.as_wgpu().is_some() { Backend::Gpu } else { Backend::Check };
-    let split = Device::open_with_binding_limit(backend, *whole.target() == Target::portable(), LIMIT)?;
+    let split =
+        Device::open_with_target(backend, *whole.target() == Target::portable(), |t| t.max_binding_bytes = LIMIT)?;
     Ok([whole, split])
 }
 
@@ -79,7 +80,7 @@ fn fused(operator: &str, a: &Tensor, b: &Tensor) -> Result<Tensor> {
 #[test]
 fn split_work_gives_what_whole_work_does() -> Result<()> {
     type Work = fn(&Tensor) -> Result<Tensor>;
-    let works: [(&str, Work); 8] = [
+    let works: [(&str, Work); 11] = [
         ("a transposed operand", |x| ops::add(&x.view(&[30, 40])?.t()?, x)),
         ("far parts of one storage", |x| ops::add_(&x.select(0, 39)?, &x.select(0, 0)?).map(|_| x.clone())),
         ("one long line", |x| ops::roll(&ops::flip(&x.view(&[1200])?, &[0])?, &[7])),
@@ -88,6 +89,9 @@ fn split_work_gives_what_whole_work_does() -> Result<()> {
             let rows = ops::embedding(x, &Tensor::from_slice(x.device(), &[39, 0, 17], &[3])?)?;
             ops::addmm(&x.select(1, 0)?, &rows, &x.t()?)
         }),
+        ("a whole sum", ops::sum),
+        ("a whole sum across strides", |x| ops::sum(&x.t()?.narrow(0, 1, 27)?)),
+        ("long rows", |x| ops::sum_dim(&x.view(&[2, 2, 300])?, Some(&[2]))),
         ("columns", |x| ops::sum_dim(x, Some(&[0]))),
         ("a fused map and reduction", |x| fused("aten.mul.Tensor", x, x)),
         ("a fused product", |x| fused("aten.mm.default", x, &x.t()?)),
@@ -101,10 +105,23 @@ fn split_work_gives_what_whole_work_does() -> Result<()> {
 }
 
 #[test]
+fn statistics_of_a_row_past_a_binding_are_merged_from_its_pieces() -> Result<()> {
+    type Work = fn(&Tensor) -> Result<Tensor>;
+    let works: [Work; 3] = [ops::norm, ops::mean, |x| ops::softmax(x, 1)];
+    let devices = whole_and_split()?;
+    for work in works {
+        let [whole, split] = devices.each_ref().map(|device| work(&patterned(device, &[2, 700])?)?.to_vec::<f32>());
+        let (whole, split) = (whole?, split?);
+        assert!(whole.iter().zip(&split).all(|(a, b)| (a - b).abs() <= 1e-5 * a.abs()), "{split:?}, not {whole:?}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_row_past_a_binding_names_the_limit() -> Result<()> {
     let [_, device] = whole_and_split()?;
     let x = patterned(&device, &[2, 300])?;
-    for refusal in [ops::softmax(&x, 1), ops::sum(&x), ops::mm(&x, &x.t()?), ops::bernoulli_(&x)] {
+    for refusal in [ops::argmax(&x), ops::mm(&x, &x.t()?), ops::bernoulli_(&x)] {
         assert_fails(refusal, ErrorKind::Unsupported, "past the binding limit of 1024 bytes");
     }
     assert_eq!(x.select(1, 299)?.to_vec::<f32>()?, [pattern(299), pattern(599)]);

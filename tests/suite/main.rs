@@ -10,6 +10,7 @@ mod debugging;
 #[cfg(feature = "ops")]
 mod determinism;
 mod differential;
+mod doubles;
 mod emulation;
 mod export;
 mod faults;
@@ -23,6 +24,8 @@ mod launches;
 mod maths;
 #[cfg(feature = "ops")]
 mod operator_docs;
+#[cfg(feature = "ops")]
+mod other_gpus;
 mod profiles;
 mod random_kernels;
 mod refusals;

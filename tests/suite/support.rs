@@ -75,3 +75,22 @@ pub(crate) use marked;
 pub fn h100() -> Device {
     Device::emulate(&tilewright::Target::h100(), true).unwrap()
 }
+
+pub fn changed_h100(change: impl FnOnce(&mut Target)) -> Target {
+    let mut target = Target::h100();
+    change(&mut target);
+    target
+}
+
+/// The GPUs that nothing here has run on, and WebGPU's defaults.
+pub fn other_gpus() -> [(&'static str, Target); 7] {
+    [
+        ("Apple", Target::apple()),
+        ("AMD", Target::amd()),
+        ("Intel", Target::intel()),
+        ("Direct3D with DXC", Target::direct3d_dxc()),
+        ("Direct3D with FXC", Target::direct3d_fxc()),
+        ("a phone", Target::phone()),
+        ("WebGPU's defaults", Target::portable()),
+    ]
+}

@@ -166,7 +166,7 @@ fn floats_and_wide_integers_add_atomically() -> Result<()> {
     launch(&long, Literal::Int(-(1 << 30) - 1))?;
     assert_eq!(long.to_vec::<i64>()?, [-(1 << 40) - 1023]);
     let target = device().target();
-    if ran_with(target.f64 && target.wide_atomics, "f64", launch(&double, Literal::Float(0.5))) {
+    if ran_with(target.wide_atomics, "64-bit atomics", launch(&double, Literal::Float(0.5))) {
         assert_eq!(double.to_vec::<f64>()?, [513.0]);
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! Atomic operations, and what stands in for those that a target lacks.
 
 use super::{expr::Expr, printer::Printer, shape::Shape};
-use crate::{Access, Atomic, ValueId};
+use crate::{Access, Atomic, Binary, Type, ValueId};
 
 impl Printer<'_> {
     pub fn atomic(&mut self, id: ValueId, op: Atomic, access: Access, value: ValueId) {
@@ -18,14 +18,15 @@ impl Printer<'_> {
     }
 
     fn change(&mut self, op: Atomic, access: Access, value: ValueId) -> Change {
-        let (element, shape) = (self.array(access.memory).element.shape, self.shape(self.ty(value)));
+        let ty = self.ty(value);
+        let (element, shape) = (self.array(access.memory).element.shape, self.shape(ty));
         let mut pointers: Vec<_> = self.elements(access).into_iter().map(|place| place.prefix("&")).collect();
         let (pointer, value) = (pointers.remove(0), self.value(value));
         if let Some(high) = pointers.pop() {
             return Change::Call(self.add_by_words(pointer, high, shape.bitcast(value, Shape::PAIR)));
         }
         let function = match op {
-            Atomic::Add if element != shape => return Change::Done(self.add_in_loop(pointer, element, shape, value)),
+            Atomic::Add if element != shape => return Change::Done(self.add_in_loop(pointer, element, ty, value)),
             Atomic::CompareExchange(expected) => return Change::Done(self.compare_exchange(pointer, expected, value)),
             Atomic::Add => "atomicAdd",
             Atomic::Min => "atomicMin",
@@ -46,12 +47,13 @@ impl Printer<'_> {
         Expr::call("atomicAdd", [high, pair.member("y").infix("+", Expr::call("u32", [carry]))])
     }
 
-    /// Adds to a `float` whose bits are in an atomic `integer`.
-    fn add_in_loop(&mut self, pointer: Expr, integer: Shape, float: Shape, value: Expr) -> Expr {
+    /// Adds to a float whose bits are in an atomic `integer`.
+    fn add_in_loop(&mut self, pointer: Expr, integer: Shape, ty: Type, value: Expr) -> Expr {
+        let float = self.shape(ty);
         let (pointer, value) = (self.bind("place", pointer), self.bind("addend", value));
         let seen = self.declare("var", "seen", Expr::call("atomicLoad", [pointer.clone()]));
         let old = integer.bitcast(seen.clone(), float);
-        let sum = float.bitcast(old.clone().infix("+", value), integer);
+        let sum = float.bitcast(self.binary(Binary::Add, ty, old.clone(), value), integer);
         self.exchange_loop([pointer, seen.clone(), sum], &seen, None);
         old
     }

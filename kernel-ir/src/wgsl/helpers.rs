@@ -1,4 +1,4 @@
-//! The functions of `helpers.wgsl`, of which a shader gets those that it calls.
+//! The functions of `helpers.wgsl` and `soft_float.wgsl`, of which a shader gets those that it calls.
 
 use super::names::words;
 use rustc_hash::FxHashSet;
@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 /// The name and text of each function. Blank lines part them, and each comes after those that it calls.
 static HELPERS: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
-    let lines: Vec<_> = include_str!("helpers.wgsl").lines().collect();
+    let lines: Vec<_> = concat!(include_str!("helpers.wgsl"), "\n", include_str!("soft_float.wgsl")).lines().collect();
     let helper = |lines: &[&'static str]| {
         let (name, _) = lines.iter().find_map(|line| line.strip_prefix("fn ")?.split_once('('))?;
         Some((name, lines.join("\n")))

@@ -18,6 +18,7 @@ mod operations;
 mod pools;
 mod printer;
 mod shape;
+mod soft_float;
 mod stores;
 mod support;
 #[cfg(test)]
@@ -25,6 +26,9 @@ mod tests;
 mod usage;
 
 use crate::{Kernel, Location, Target};
+
+/// A shader that shows how a driver rounds. Its one buffer has 16 f32, and after them it writes each as an f16, twice over.
+pub const ROUNDING_PROBE: &str = include_str!("rounding_probe.wgsl");
 
 /// A WGSL module whose entry point is `main`. `kernel.bindings[i]` is `@group(0) @binding(i)`.
 #[derive(Clone, Debug, PartialEq, Eq)]

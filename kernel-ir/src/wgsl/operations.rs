@@ -1,6 +1,6 @@
 //! The expression for each operation on values.
 
-use super::{expr::Expr, module, printer::Printer, shape::Shape};
+use super::{expr::Expr, module, printer::Printer, shape::Shape, soft_float};
 use crate::{Binary, Op, Subgroup, Type, Unary, ValueId};
 
 impl Printer<'_> {
@@ -22,6 +22,9 @@ impl Printer<'_> {
             Op::Unary(op, a) => self.unary(op, self.ty(a), ty, first(a)),
             Op::Binary(op, a, b) => self.binary(op, self.ty(a), first(a), self.right_operand(op, self.ty(a), b)),
             Op::Select(condition, a, b) => Expr::call("select", [self.value(b), self.value(a), first(condition)]),
+            Op::MulAdd(a, b, c) if self.is_soft(ty) => {
+                soft_float::binary(Binary::Add, soft_float::binary(Binary::Mul, first(a), self.value(b)), self.value(c))
+            }
             Op::MulAdd(a, b, c) => Expr::call("fma", [first(a), self.value(b), self.value(c)]),
             Op::Lane(packet, lane) => self.lane(packet, lane.into()),
             Op::Subgroup(op, a) => self.subgroup(op, a),
@@ -67,6 +70,7 @@ impl Printer<'_> {
     fn unary(&self, op: Unary, from: Type, to: Type, a: Expr) -> Expr {
         let shape = self.shape(from);
         let function = match op {
+            _ if self.is_soft(from) || self.is_soft(to) => return self.soft_unary(op, from, to, a),
             Unary::Neg if shape == Shape::PAIR => "neg_64",
             Unary::Neg => return a.prefix("-"),
             Unary::Not => return a.prefix(if from == Type::Bool { "!" } else { "~" }),
@@ -118,6 +122,7 @@ impl Printer<'_> {
     pub fn binary(&self, op: Binary, ty: Type, a: Expr, b: Expr) -> Expr {
         let is_bitwise = matches!(op, Binary::And | Binary::Or | Binary::Xor);
         let operator = match op {
+            _ if self.is_soft(ty) => return soft_float::binary(op, a, b),
             _ if self.shape(ty) == Shape::PAIR && !is_bitwise => return binary_of_pairs(op, ty, a, b),
             Binary::Min => return Expr::call("min", [a, b]),
             Binary::Max => return Expr::call("max", [a, b]),

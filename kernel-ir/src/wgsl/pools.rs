@@ -48,18 +48,18 @@ impl Pools {
         // The small ones fill the gaps that the large ones leave.
         arrays.sort_by_key(|array| Reverse(array.bytes));
         let lives = Lives::of(kernel);
-        let fastest = Self::pack(&arrays, &lives, false);
+        let fastest = Self::pack(&arrays, &lives, target, false);
         if fastest.bytes() <= target.workgroup_bytes.into() {
             return fastest;
         }
-        std::cmp::min_by_key(fastest, Self::pack(&arrays, &lives, true), Self::bytes)
+        std::cmp::min_by_key(fastest, Self::pack(&arrays, &lives, target, true), Self::bytes)
     }
 
     pub fn bytes(&self) -> u64 {
         self.all.iter().map(|pool| pool.bytes).sum()
     }
 
-    fn pack(arrays: &[Array], lives: &Lives, narrowed: bool) -> Self {
+    fn pack(arrays: &[Array], lives: &Lives, target: &Target, narrowed: bool) -> Self {
         // The arrays that agree on an element, each with its first byte, in the order of those.
         let mut kinds: Vec<Vec<(Array, u64)>> = Vec::new();
         for &array in arrays {
@@ -76,6 +76,9 @@ impl Pools {
             placed.insert(placed.partition_point(|&(_, at)| at <= start), (array, start));
         }
         let mut all: Vec<_> = kinds.iter().flat_map(|placed| overlapping_runs(placed)).map(pool).collect();
+        if all.len() > target.max_workgroup_arrays as usize {
+            all = kinds.iter().map(|placed| pool(placed)).collect();
+        }
         all.sort_by_key(|pool| pool.members[0].0);
         Self { all, narrowed }
     }

@@ -119,6 +119,10 @@ impl Printer<'_> {
             Source::Raw(packet, lane) => return self.f16_lane(packet, lane),
             Source::Computed(value) => value,
         };
+        if !self.target.rounds_to_f16 {
+            let bits = self.narrow_bits(Format::F16, source);
+            return Shape::WORD.bitcast(bits, Scalar::F16.times(2)).member("x");
+        }
         // A constant that overflows in the conversion would be an error.
         let rounded = |bits| self.literal(Type::F32, eval::unary(Unary::RoundToF16, Type::F32, Type::F32, bits));
         Expr::call("f16", [self.constant(value).map_or_else(|| self.value(value), rounded)])

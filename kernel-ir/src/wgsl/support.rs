@@ -1,9 +1,8 @@
 //! Finds the first statement that needs a feature which the target lacks.
 
-use super::{Unsupported, layout::has_wide_atomics, shape, usage::Usage};
-use crate::{Barrier, Builtin, Kernel, Kind, Op, Target, Type, Unary, ValueId, walk};
+use super::{Unsupported, layout::has_wide_atomics, usage::Usage};
+use crate::{Barrier, Builtin, Kernel, Kind, Op, Target, Type, ValueId, walk};
 
-const F64: &str = "f64 arithmetic";
 const SUBGROUPS: &str = "subgroup operations";
 const FRAGMENTS: &str = "matrix fragments";
 const WIDE_ATOMICS: &str = "64-bit atomics";
@@ -33,12 +32,8 @@ impl Support<'_> {
     fn lacks(&self, kind: &Kind) -> Option<&'static str> {
         let mut values = kind.operands();
         match *kind {
-            Kind::Let(id) => {
-                values.extend(self.kernel.value(id).op.operands().into_iter().chain([id]));
-                if let Some(feature) = self.lacks_for_operation(id, &values) {
-                    return Some(feature);
-                }
-            }
+            Kind::Let(id) if self.is_lacking_atomic(id) => return Some(WIDE_ATOMICS),
+            Kind::Let(id) => values.extend(self.kernel.value(id).op.operands().into_iter().chain([id])),
             Kind::Declare(variable, _) if self.is_lacking_fragment(self.kernel.variables[variable.index()].ty) => {
                 return Some(FRAGMENTS);
             }
@@ -64,21 +59,10 @@ impl Support<'_> {
         }
     }
 
-    /// `values` are the operands and the result. Any target can move an f64, as a pair of words.
-    fn lacks_for_operation(&self, id: ValueId, values: &[ValueId]) -> Option<&'static str> {
+    /// Any target can add integers word by word, if nothing asks what they held before.
+    fn is_lacking_atomic(&self, id: ValueId) -> bool {
         let value = self.kernel.value(id);
-        let is_f64 = values.iter().any(|&id| self.kernel.value(id).ty == Type::F64);
-        match value.op {
-            Op::Unary(Unary::Bitcast, _) => None,
-            Op::Unary(..) | Op::Binary(..) | Op::MulAdd(..) | Op::Atomic(..)
-                if is_f64 && !shape::has_f64(self.target) =>
-            {
-                Some(F64)
-            }
-            Op::Atomic(..) if value.ty.bits() == 64 && !has_wide_atomics(self.target) => {
-                (is_f64 || self.usage.is_used(id)).then_some(WIDE_ATOMICS)
-            }
-            _ => None,
-        }
+        let is_wide = matches!(value.op, Op::Atomic(..)) && value.ty.bits() == 64;
+        is_wide && !has_wide_atomics(self.target) && (value.ty == Type::F64 || self.usage.is_used(id))
     }
 }

@@ -137,6 +137,7 @@ pub struct Launch {
     pub(crate) starts: Vec<u64>,
     pub(crate) parameters: Vec<u32>,
     pub(crate) workgroups: [u32; 3],
+    pub(crate) load: f32,
     /// The operator that a fault would name.
     pub(crate) operator: Option<&'static str>,
 }

@@ -39,6 +39,7 @@ struct Step {
     starts: Vec<u64>,
     parameters: Vec<u32>,
     workgroups: [u32; 3],
+    load: f32,
     operator: Option<&'static str>,
     /// How many temporaries have been used, this step included.
     temporaries: usize,
@@ -87,7 +88,7 @@ impl Plan {
         let overwritten = written.iter().copied().filter(|&at| inputs[at].storage().is_renewed()).collect();
         let inputs = inputs.iter().map(|input| (input.spec(), input.storage().bytes())).collect();
         let mut plan = Plan { inputs, written, overwritten, temporaries: vec![], steps: vec![], outputs: vec![] };
-        for Launch { program, buffers, starts, parameters, workgroups, operator } in launches {
+        for Launch { program, buffers, starts, parameters, workgroups, load, operator } in launches {
             let slot = |buffer: Option<(Tensor, bool)>| buffer.map(|(tensor, _)| plan.slot(&mut slots, &tensor));
             let slots = buffers.into_iter().map(slot).collect();
             let temporaries = plan.temporaries.len();
@@ -97,6 +98,7 @@ impl Plan {
                 starts,
                 parameters,
                 workgroups,
+                load,
                 operator,
                 temporaries,
                 released: vec![],
@@ -135,7 +137,7 @@ impl Plan {
                 slot.map_or(Binding::Faults, |slot| Binding::Storage(storage(inputs, temporaries, slot), start))
             };
             let buffers: SmallVec<[_; 16]> = step.slots.iter().zip(&step.starts).map(bind).collect();
-            device.dispatch(&step.program, &buffers, &step.parameters, step.workgroups)
+            device.dispatch(&step.program, &buffers, &step.parameters, step.workgroups, step.load)
         })
     }
 
@@ -144,7 +146,7 @@ impl Plan {
         self.walk(
             device,
             inputs,
-            |Step { program, slots, starts, parameters, workgroups, operator, .. }, temporaries| {
+            |Step { program, slots, starts, parameters, workgroups, load, operator, .. }, temporaries| {
                 let view = |slot| {
                     Tensor::from_parts(storage(inputs, temporaries, slot).clone(), TensorSpec::new(DType::U8, &[0]))
                 };
@@ -152,7 +154,7 @@ impl Plan {
                     slots.iter().zip(program.written()).map(|(slot, &writes)| slot.map(|slot| (view(slot), writes)));
                 let (program, starts, parameters) = (program.clone(), starts.clone(), parameters.clone());
                 let (buffers, workgroups, operator) = (buffers.collect(), *workgroups, *operator);
-                super::note(Launch { program, buffers, starts, parameters, workgroups, operator });
+                super::note(Launch { program, buffers, starts, parameters, workgroups, load: *load, operator });
                 Ok(())
             },
         )

@@ -1,6 +1,7 @@
 //! Finds adapters, and works out what each can do.
 
-use crate::{Error, ErrorKind, Result, Target};
+use super::choice::{Choice, no_adapter};
+use crate::{Result, Target};
 use std::sync::LazyLock;
 use tilewright_ir::{Fragments, Subgroups};
 use wgpu::{Adapter, CooperativeScalarType, DeviceType, Features};
@@ -37,7 +38,7 @@ pub struct AdapterInfo {
     pub kind: String,
     /// The driver's name and version.
     pub driver: String,
-    /// What kernels can use on it.
+    /// What kernels can use on it. Only an open device knows whether it `rounds_to_f16`.
     pub target: Target,
 }
 
@@ -81,8 +82,21 @@ pub(super) fn ranked() -> Vec<Adapter> {
     adapters
 }
 
-pub(super) fn best() -> Result<Adapter> {
-    ranked().into_iter().next().ok_or_else(|| Error::new(ErrorKind::Device, "no GPU adapter was found"))
+/// The adapter that the user chose, or else the best.
+pub(super) fn find(choice: Option<&Choice>) -> Result<Adapter> {
+    let adapters = ranked();
+    let names: Vec<_> = adapters.iter().map(|adapter| adapter.get_info().name).collect();
+    let position = choice.map_or(Ok(0), |choice| choice.among(&names))?;
+    adapters.into_iter().nth(position).ok_or_else(no_adapter)
+}
+
+/// The features that wgpu lists, less those that the driver is known to refuse.
+pub(super) fn offered(adapter: &Adapter) -> Features {
+    #[cfg(vulkan)]
+    if super::vulkan::disowns_fragments(adapter) {
+        return adapter.features() - Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
+    }
+    adapter.features()
 }
 
 pub(super) fn descriptor(
@@ -91,35 +105,23 @@ pub(super) fn descriptor(
 ) -> wgpu::DeviceDescriptor<'static> {
     let barred = if experimental.is_enabled() { Features::empty() } else { Features::all_experimental_mask() };
     wgpu::DeviceDescriptor {
-        required_features: (adapter.features() & USEFUL_FEATURES) - barred,
+        required_features: (offered(adapter) & USEFUL_FEATURES) - barred,
         required_limits: adapter.limits(),
         experimental_features: experimental,
         ..Default::default()
     }
 }
 
-pub(super) fn request_device(adapter: &Adapter, portable: bool) -> Result<(wgpu::Device, wgpu::Queue)> {
-    // SAFETY: the one experimental feature is matrix fragments, which only the printer's shaders use.
-    let experimental = unsafe { wgpu::ExperimentalFeatures::enabled() };
-    let descriptor = if portable { Default::default() } else { descriptor(adapter, experimental) };
-    let failed = |cause| Error::new(ErrorKind::Device, format!("cannot open {}: {cause}", adapter.get_info().name));
-    #[cfg(vulkan)]
-    if !portable && let Some(opened) = extras(adapter).open(adapter, &descriptor) {
-        return opened.map_err(failed);
-    }
-    pollster::block_on(adapter.request_device(&descriptor)).map_err(|error| failed(error.to_string()))
-}
-
 #[cfg(vulkan)]
-fn extras(adapter: &Adapter) -> super::vulkan::Extras {
-    let fragments = fragments(adapter, adapter.features(), &adapter.get_info());
+pub(super) fn extras(adapter: &Adapter) -> super::vulkan::Extras {
+    let fragments = fragments(adapter, offered(adapter), &adapter.get_info());
     super::vulkan::Extras::of(adapter, fragments.map(|fragments| fragments.size))
 }
 
 /// What kernels can use on a device that the runtime opens itself.
-fn own_target(adapter: &Adapter) -> Target {
+pub(super) fn own_target(adapter: &Adapter) -> Target {
     #[allow(unused_mut, reason = "only Vulkan adds to it")]
-    let mut target = target(adapter, adapter.features(), &adapter.limits());
+    let mut target = target(adapter, offered(adapter), &adapter.limits());
     #[cfg(vulkan)]
     {
         let extras = extras(adapter);
@@ -150,6 +152,8 @@ pub(super) fn target(adapter: &Adapter, features: Features, limits: &wgpu::Limit
     target.immediate_bytes = if features.contains(Features::IMMEDIATES) { limits.max_immediate_size } else { 0 };
     target.workgroup_bytes = limits.max_compute_workgroup_storage_size;
     target.processor_bytes = target.workgroup_bytes;
+    // Metal passes each array to the kernel as an argument.
+    target.max_workgroup_arrays = if info.backend == wgpu::Backend::Metal { 31 } else { u32::MAX };
     target.max_workgroup_size = limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x);
     target.max_buffers =
         limits.max_storage_buffers_per_shader_stage.min(buffer_slots).min(limits.max_bindings_per_bind_group).min(64);
@@ -159,6 +163,13 @@ pub(super) fn target(adapter: &Adapter, features: Features, limits: &wgpu::Limit
     // The widest access is 16 bytes, and kernels know how their views are aligned to that.
     target.binding_alignment = limits.min_storage_buffer_offset_alignment.max(16);
     target.processors = Class::of(info.device_type).processors;
+    target.max_submission_work = match info.device_type {
+        // Nothing resets a CPU.
+        DeviceType::Cpu => u64::MAX,
+        // The slowest GPUs with these fragments are far quicker than the slowest without.
+        DeviceType::DiscreteGpu if target.fragments.is_some_and(|fragments| fragments.size == 16) => 1 << 42,
+        _ => u64::from(target.processors) << 32,
+    };
     target
 }
 

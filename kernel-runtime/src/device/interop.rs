@@ -46,7 +46,7 @@ impl Device {
         }
         let gpu = Gpu::new(device.clone(), queue.clone(), Owner::Program)?;
         let target = adapter::target(adapter, device.features(), &limits);
-        Ok(Self::with_engine(info.name, target, Engine::Gpu(Box::new(gpu))))
+        Self::with_gpu(adapter, gpu, target, Some("the program did not request it"))
     }
 
     /// The wgpu device and queue that kernels run on. The interpreter has none.

@@ -1,6 +1,7 @@
 //! Devices: where tensors live and kernels run.
 
 mod adapter;
+mod choice;
 mod clocks;
 mod cpu;
 mod dump;
@@ -10,6 +11,7 @@ mod gpu;
 mod interop;
 mod memory;
 mod modes;
+mod opening;
 mod pool;
 mod program;
 mod settings;
@@ -26,6 +28,7 @@ pub use faults::OperatorScope;
 pub(crate) use faults::{FIRST_RECORD, Message, RECORD_PARAMETER, word};
 pub use memory::Memory;
 pub use modes::Precision;
+pub use opening::Shortfall;
 pub(crate) use program::{Binding, Program};
 pub use settings::Backend;
 pub(crate) use storage::Storage;
@@ -35,12 +38,13 @@ use crate::capture::PlanCache;
 use crate::launch::cache::KernelCache;
 use crate::tune::{self, Tuner};
 use crate::{Error, ErrorKind, Result, Target};
+use choice::Choice;
 use cpu::Cpu;
 use faults::Faults;
 use fork::Process;
 use gpu::{Gpu, Owner};
 use parking_lot::Mutex;
-use pool::Pool;
+use pool::{Pool, Spare};
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Once};
@@ -55,6 +59,7 @@ pub struct Device(Arc<Shared>);
 struct Shared {
     name: String,
     target: Target,
+    shortfalls: Vec<Shortfall>,
     kernels: KernelCache,
     plans: PlanCache,
     faults: Faults,
@@ -79,19 +84,34 @@ impl Device {
     ///
     /// `TILEWRIGHT_DEVICE` is `auto` (the default), `gpu`, `cpu` or `check`: see [`Backend`]. `TILEWRIGHT_PORTABLE` is
     /// `0` (the default) or `1`: see [`Device::open`]. So is `TILEWRIGHT_TUNE`: see [`tune`]. Any other value is an error.
+    /// `TILEWRIGHT_ADAPTER`, or else `WGPU_ADAPTER_NAME`, chooses among GPUs as [`Device::on_adapter`] does.
     pub fn new() -> Result<Self> {
+        Self::as_set(|portable| Self::open(settings::backend()?, portable))
+    }
+
+    /// As [`new`](Self::new), on one of the [`adapters`](Self::adapters), whichever device the environment names.
+    ///
+    /// `adapter` is its position in that list, such as `"1"`, or part of its name in any case, such as `"radeon"`.
+    pub fn on_adapter(adapter: &str) -> Result<Self> {
+        Self::as_set(|portable| Self::open_gpu(Some(&Choice::new(adapter)), portable))
+    }
+
+    /// Applies the variables that hold for every kind of device.
+    fn as_set(open: impl FnOnce(bool) -> Result<Self>) -> Result<Self> {
         let tunes = settings::switch("TILEWRIGHT_TUNE")?;
-        let device = Self::open(settings::backend()?, settings::switch("TILEWRIGHT_PORTABLE")?)?;
+        let device = open(settings::switch("TILEWRIGHT_PORTABLE")?)?;
         tune::set(&device, tunes.then(tune::Settings::default));
         Ok(device)
     }
 
     /// Opens a device with a queue and a pool of its own. If `portable`, it keeps to [`Target::portable`].
     pub fn open(backend: Backend, portable: bool) -> Result<Self> {
+        let choice = Choice::from_environment();
         match backend {
-            Backend::Gpu => Self::open_gpu(portable),
+            Backend::Auto if choice.is_some() => Self::open_gpu(choice.as_ref(), portable),
+            Backend::Gpu => Self::open_gpu(choice.as_ref(), portable),
             Backend::Cpu | Backend::Check => Ok(Self::open_interpreter(backend == Backend::Check, portable)),
-            Backend::Auto => Self::open_gpu(portable).or_else(|error| {
+            Backend::Auto => Self::open_gpu(None, portable).or_else(|error| {
                 static NOTICE: Once = Once::new();
                 NOTICE.call_once(|| crate::notice::notice(&format!("{error}; kernels run on the CPU interpreter")));
                 Ok(Self::open_interpreter(false, portable))
@@ -111,40 +131,45 @@ impl Device {
             return Err(Error::invalid("target", flaw));
         }
         let name = if checks { "emulating CPU interpreter with checks" } else { "emulating CPU interpreter" };
-        Ok(Self::with_engine(name.into(), target.clone(), Engine::Cpu(Cpu { checking: checks })))
+        Ok(Self::with_engine(name.into(), target.clone(), Vec::new(), Engine::Cpu(Cpu { checking: checks })))
     }
 
-    /// As [`open`](Self::open), with bindings so small that tests can have operators split small tensors.
+    /// As [`open`](Self::open), for tests that take something away from the device, such as large bindings.
     #[doc(hidden)]
-    pub fn open_with_binding_limit(backend: Backend, portable: bool, bytes: u64) -> Result<Self> {
+    pub fn open_with_target(backend: Backend, portable: bool, restrict: impl FnOnce(&mut Target)) -> Result<Self> {
         let mut device = Self::open(backend, portable)?;
         let target = &mut Arc::get_mut(&mut device.0).expect("a new device has one handle").target;
-        let (alignment, most) = (u64::from(target.binding_alignment), target.max_binding_bytes);
-        if !bytes.is_multiple_of(alignment) || !(4 * alignment..=most).contains(&bytes) {
-            return Err(Error::invalid("bytes", format!("must be 4 or more times {alignment}, and at most {most}")));
-        }
-        target.max_binding_bytes = bytes;
-        Ok(device)
+        let most = target.max_binding_bytes;
+        restrict(target);
+        let flaw = target.flaw().or((target.max_binding_bytes > most).then_some("`max_binding_bytes` cannot grow"));
+        flaw.map_or(Ok(device), |flaw| Err(Error::invalid("target", flaw)))
     }
 
-    fn open_gpu(portable: bool) -> Result<Self> {
-        let adapter = adapter::best()?;
-        let info = AdapterInfo::of(&adapter);
-        let (device, queue) = adapter::request_device(&adapter, portable)?;
-        let target = if portable { Target::portable() } else { info.target };
-        Ok(Self::with_engine(info.name, target, Engine::Gpu(Box::new(Gpu::new(device, queue, Owner::Runtime)?))))
+    fn open_gpu(choice: Option<&Choice>, portable: bool) -> Result<Self> {
+        let adapter = adapter::find(choice)?;
+        let opening::Opened { device, queue, target, restriction } = opening::open(&adapter, portable)?;
+        Self::with_gpu(&adapter, Gpu::new(device, queue, Owner::Runtime)?, target, restriction.as_deref())
+    }
+
+    /// `restriction` says why the target lacks features that the adapter has.
+    fn with_gpu(adapter: &wgpu::Adapter, gpu: Gpu, mut target: Target, restriction: Option<&str>) -> Result<Self> {
+        target.rounds_to_f16 = target.f16 && gpu.rounds_to_f16()?;
+        let shortfalls = opening::shortfalls(adapter, &target, restriction);
+        Ok(Self::with_engine(adapter.get_info().name, target, shortfalls, Engine::Gpu(Box::new(gpu))))
     }
 
     fn open_interpreter(checking: bool, portable: bool) -> Self {
         let name = if checking { "CPU interpreter with checks" } else { "CPU interpreter" };
         let target = if portable { Target::portable() } else { Target::interpreter() };
-        Self::with_engine(name.into(), target, Engine::Cpu(Cpu { checking }))
+        Self::with_engine(name.into(), target, Vec::new(), Engine::Cpu(Cpu { checking }))
     }
 
-    fn with_engine(name: String, target: Target, engine: Engine) -> Self {
+    fn with_engine(name: String, target: Target, shortfalls: Vec<Shortfall>, engine: Engine) -> Self {
+        let has_own_memory = matches!(&engine, Engine::Gpu(gpu) if gpu.has_own_memory());
         Self(Arc::new(Shared {
             name,
             target,
+            shortfalls,
             kernels: Default::default(),
             plans: Default::default(),
             faults: Default::default(),
@@ -153,13 +178,13 @@ impl Device {
             tuner: Default::default(),
             warmed_at: Default::default(),
             launches: Default::default(),
-            pool: Mutex::new(Pool::new(pool::LEAST_SPARE, Instant::now())),
+            pool: Mutex::new(Pool::new(if has_own_memory { Spare::OWN } else { Spare::SHARED }, Instant::now())),
             shared_buffers: Default::default(),
             engine,
         }))
     }
 
-    /// The machine's adapters. [`Backend::Gpu`] opens the first.
+    /// The machine's adapters. [`Backend::Gpu`] opens the first, unless the environment names another.
     pub fn adapters() -> Vec<AdapterInfo> {
         adapter::ranked().iter().map(AdapterInfo::of).collect()
     }

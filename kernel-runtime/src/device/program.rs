@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use tilewright_ir::{Kernel, interpreter, wgsl};
+use tilewright_ir::{Kernel, Work, interpreter, wgsl};
 
 pub(super) const MAX_WORKGROUPS_PER_AXIS: u32 = 65_535;
 
@@ -23,10 +23,29 @@ pub(crate) struct Program {
     parameters: usize,
     /// Which of the parameters places the launch's fault record, if the kernel may fault.
     record_parameter: Option<usize>,
+    work: Work,
+    /// The inverse of [`Target::max_submission_work`].
+    load_of_an_operation: f32,
     code: Code,
 }
 
+/// What one thread does in a second, on a GPU that has too few threads to be busy.
+const THREAD_OPERATIONS: f32 = 2e8;
+
 impl Program {
+    /// The share of [`Target::max_submission_work`] that a launch takes.
+    #[inline]
+    pub fn load(&self, parameters: &[u32], workgroups: [u32; 3]) -> f32 {
+        let threads = workgroups.iter().fold(self.workgroup_size as f32, |all, &count| all * count as f32);
+        self.work.of_a_thread(parameters, workgroups)
+            * (threads * self.load_of_an_operation).max(1.0 / THREAD_OPERATIONS)
+    }
+
+    /// How many workgroups keep the device busy. Fewer would be done no sooner.
+    pub fn workgroups_to_fill(&self) -> u32 {
+        (1.0 / (THREAD_OPERATIONS * self.load_of_an_operation * self.workgroup_size as f32)).ceil() as u32
+    }
+
     /// The WGSL, which only a portable interpreter keeps.
     pub fn shader(&self) -> Option<&wgsl::Shader> {
         match &self.code {
@@ -82,6 +101,8 @@ impl Device {
             written: kernel.bindings.iter().map(|&memory| kernel.writes(memory)).collect(),
             parameters: kernel.parameters.len(),
             record_parameter: kernel.parameters.iter().rposition(|name| name == RECORD_PARAMETER),
+            work: Work::of(kernel, self.target()),
+            load_of_an_operation: 1.0 / self.target().max_submission_work as f32,
             code,
         }))
     }
@@ -103,13 +124,14 @@ impl Device {
         })
     }
 
-    /// Queues a launch. One with no workgroups does nothing, and is not counted.
+    /// Queues a launch. One with no workgroups does nothing, and is not counted. `load` is from [`Program::load`].
     pub(crate) fn dispatch(
         &self,
         program: &Arc<Program>,
         buffers: &[Binding<'_>],
         parameters: &[u32],
         workgroups: [u32; 3],
+        load: f32,
     ) -> Result<()> {
         if workgroups.contains(&0) {
             return Ok(());
@@ -117,7 +139,7 @@ impl Device {
         let launch = || {
             self.check_launch(program, buffers, parameters, workgroups)?;
             self.0.launches.fetch_add(1, Ordering::Relaxed);
-            let queue = || self.queue(program, buffers, parameters, workgroups);
+            let queue = || self.queue(program, buffers, parameters, workgroups, load);
             if !profile::is_on() {
                 return queue();
             }
@@ -127,16 +149,23 @@ impl Device {
         launch().map_err(|error| error.in_operator(&program.name))
     }
 
-    fn queue(&self, program: &Program, buffers: &[Binding<'_>], words: &[u32], grid: [u32; 3]) -> Result<()> {
+    fn queue(
+        &self,
+        program: &Program,
+        buffers: &[Binding<'_>],
+        words: &[u32],
+        grid: [u32; 3],
+        load: f32,
+    ) -> Result<()> {
         let faults = &self.0.faults;
         match (&self.0.engine, &program.code) {
             (Engine::Gpu(gpu), Code::Gpu(pipeline)) => {
                 faults.launch(gpu, program, buffers, |record| match record.zip(program.record_parameter) {
-                    None => gpu.launch(pipeline, buffers, words, grid),
+                    None => gpu.launch(pipeline, buffers, words, grid, load),
                     Some((record, parameter)) => {
                         let mut words = SmallVec::<[u32; 64]>::from_slice(words);
                         words[parameter] = FIRST_RECORD + (record * Record::default().len()) as u32;
-                        gpu.launch(pipeline, buffers, &words, grid)
+                        gpu.launch(pipeline, buffers, &words, grid, load)
                     }
                 })?;
                 gpu.hold_back()

@@ -10,7 +10,7 @@ pub enum Backend {
     /// A GPU if one can be opened, else the interpreter, with a line on standard error that says so.
     #[default]
     Auto,
-    /// The best adapter. A software adapter counts.
+    /// The adapter that the environment names, or else the best. A software adapter counts.
     Gpu,
     /// The interpreter.
     Cpu,

@@ -60,7 +60,7 @@ impl Sketch {
 
 pub(super) fn add(program: &Arc<Program>, x: &Tensor, parameters: &[u32]) -> Result<Tensor> {
     let sum = Tensor::empty(x.device(), &[1], DType::U32)?;
-    x.device().dispatch(program, &[x, &sum].map(|t| Binding::Storage(t.storage(), 0)), parameters, [1; 3])?;
+    x.device().dispatch(program, &[x, &sum].map(|t| Binding::Storage(t.storage(), 0)), parameters, [1; 3], 0.0)?;
     Ok(sum)
 }
 
@@ -124,7 +124,7 @@ fn a_bad_launch_is_refused_and_spoils_nothing() -> Result<()> {
     let x = add(&program, &Tensor::zeros(&device, &[1], DType::U32)?, &[0, 5])?;
     let (y, foreign) = (Tensor::zeros(&device, &[1], DType::U32)?, Tensor::zeros(&other, &[1], DType::U32)?);
     let launch = |input: &Tensor, parameters: &[u32], grid| {
-        device.dispatch(&program, &[input, &x].map(|t| Binding::Storage(t.storage(), 0)), parameters, grid)
+        device.dispatch(&program, &[input, &x].map(|t| Binding::Storage(t.storage(), 0)), parameters, grid, 0.0)
     };
     assert!(launch(&foreign, &[0, 1], [1; 3]).unwrap_err().reason().contains("another device"));
     assert!(launch(&y, &[0], [1; 3]).unwrap_err().reason().contains("2 parameters"));

@@ -93,6 +93,19 @@ fn forbid_drawing(limits: &mut wgpu::Limits) {
     limits.max_color_attachments = 0;
 }
 
+/// wgpu goes by the list of shapes, which lavapipe fills even where it has turned the feature off.
+pub(super) fn disowns_fragments(adapter: &wgpu::Adapter) -> bool {
+    let is_listed = adapter.features().contains(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
+    // SAFETY: the handle is only queried.
+    let Some(hal) = unsafe { adapter.as_hal::<Vulkan>() }.filter(|_| is_listed) else { return false };
+    let mut fragments = vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default();
+    let mut features = vk::PhysicalDeviceFeatures2::default().push_next(&mut fragments);
+    let instance = hal.shared_instance().raw_instance();
+    // SAFETY: the physical device is of this instance, and has the extension, which needs Vulkan 1.1.
+    unsafe { instance.get_physical_device_features2(hal.raw_physical_device(), &mut features) };
+    fragments.cooperative_matrix == vk::FALSE
+}
+
 fn has_bf16_fragments(hal: &wgpu::hal::vulkan::Adapter, size: u32) -> bool {
     if !hal.physical_device_capabilities().supports_extension(BFLOAT16_EXTENSION) {
         return false;

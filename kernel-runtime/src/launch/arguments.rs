@@ -2,6 +2,7 @@
 
 use super::{
     call::GRID_WORDS,
+    grid::Mapping,
     signature::{Entry, ViewClass},
 };
 use crate::{
@@ -114,10 +115,13 @@ impl<'a> Arguments<'a> {
 }
 
 /// Starts a kernel whose grid was folded into two axes.
-pub(super) fn unfold_grid() {
+pub(super) fn unfold_grid(mapping: Mapping) {
     let [x, y, z]: [Val<usize>; 3] = [0, 1, 2].map(|axis| word("workgroups", axis, Facts::NONE));
     let [column, row] = [0, 1].map(|axis| builtin(Builtin::WorkgroupId(axis)));
-    let position = row * builtin(Builtin::WorkgroupCount(0)) + column;
+    let position = match mapping {
+        Mapping::Sliced(first) => column + word("first_workgroup", first, Facts::NONE),
+        _ => row * builtin(Builtin::WorkgroupCount(0)) + column,
+    };
     let total = x.binary(Binary::Mul, y) * z;
     when(less_or_equal(total, position), || build(|builder| builder.jump(Kind::Return)));
     let ids = unravel(position, [z, y, x]).to_vec();

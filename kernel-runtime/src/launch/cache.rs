@@ -1,6 +1,6 @@
 //! The specialisations that a device has compiled.
 
-use super::signature::Entry;
+use super::{grid::Mapping, signature::Entry};
 use crate::{device::Program, lang::Slots};
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
@@ -21,7 +21,7 @@ const CAPACITY: usize = 8192;
 pub(super) struct Key<'a> {
     pub kernel: TypeId,
     pub workgroup_size: usize,
-    pub is_folded: bool,
+    pub mapping: Mapping,
     pub slots: Slots,
     pub entries: &'a [Entry],
 }
@@ -67,8 +67,8 @@ impl KernelCache {
         comptime: Box<dyn Any + Send + Sync>,
         compiled: Compiled,
     ) -> Arc<Specialisation> {
-        let Key { kernel, workgroup_size, is_folded, slots, entries } = key;
-        let key = Key { kernel, workgroup_size, is_folded, slots, entries: &[] };
+        let Key { kernel, workgroup_size, mapping, slots, entries } = key;
+        let key = Key { kernel, workgroup_size, mapping, slots, entries: &[] };
         let last_used = self.insertions.fetch_add(1, Relaxed).into();
         let new = Arc::new(Specialisation { key, entries: entries.into(), comptime, last_used, compiled });
         let mut by_hash = self.by_hash.write();

@@ -2,8 +2,8 @@
 
 use super::{
     Arguments, Grid,
-    cache::{Compiled, Key},
-    grid,
+    cache::{Compiled, Key, Specialisation},
+    grid::{self, Mapping},
     signature::{Entry, ViewClass},
     windows::Windows,
 };
@@ -21,6 +21,7 @@ use std::{
     any::{Any, TypeId},
     hash::{BuildHasher, Hash},
     marker::PhantomData,
+    sync::Arc,
 };
 use tilewright_ir::{Builder, HostValue, Kernel, Location};
 
@@ -249,7 +250,7 @@ impl<'a> Call<'a> {
         &self,
         target: &Target,
         device: Option<&Device>,
-        is_folded: bool,
+        mapping: Mapping,
         body: &dyn Fn(&mut Arguments<'_>),
     ) -> Result<Specialised> {
         let mut plan = crate::tile::Plan::default();
@@ -259,8 +260,8 @@ impl<'a> Call<'a> {
             let mut trace = Trace::new(builder, self.kernel, device.cloned(), self.slots);
             trace.tiles = crate::tile::Tiles::new(plan);
             let trace = trace.run(&mut || {
-                if is_folded {
-                    super::arguments::unfold_grid();
+                if mapping != Mapping::Direct {
+                    super::arguments::unfold_grid(mapping);
                 }
                 body(&mut arguments);
             })?;
@@ -278,7 +279,7 @@ impl<'a> Call<'a> {
     pub fn wgsl<C>(&mut self, target: &Target, comptime: &C, body: impl Fn(&C, &mut Arguments<'_>)) -> Result<String> {
         let source = self.check(target).and_then(|()| {
             let Specialised { kernel, .. } =
-                self.specialise(target, None, false, &|arguments| body(comptime, arguments))?;
+                self.specialise(target, None, Mapping::Direct, &|arguments| body(comptime, arguments))?;
             let shader = tilewright_ir::wgsl::print(&kernel, target);
             Ok(shader.map_err(|missing| error_at(missing.location, &missing.message))?.source)
         });
@@ -319,21 +320,62 @@ impl<'a> Call<'a> {
             self.entries.extend(Entry::fixed_layouts(&self.entries, &self.words, GRID_WORDS));
         }
 
-        let (workgroup_size, is_folded) = (self.workgroup_size, folded.is_some());
-        let key = Key { kernel, workgroup_size, is_folded, slots: self.slots, entries: &self.entries };
-        let hash = rustc_hash::FxBuildHasher.hash_one((key, comptime.hash));
-        let specialisation = match device.kernels().find(hash, key, comptime.is_same) {
-            Some(found) => found,
-            None => {
-                let Specialised { kernel, parameters, buffers, tile } =
-                    self.specialise(device.target(), Some(device), is_folded, comptime.body)?;
-                let compiled = Compiled { program: device.compile(&kernel, tile)?, parameters, buffers };
-                device.kernels().insert(hash, key, (comptime.to_owned)(), compiled)
+        let mapping = if folded.is_some() { Mapping::Folded } else { Mapping::Direct };
+        let whole = &self.find(device, kernel, mapping, comptime)?.compiled;
+        let (parameters, workgroups) = (self.parameters(whole), folded.unwrap_or(counts));
+        let load = whole.program.load(&parameters, workgroups);
+        if load > 1.0
+            && let Some(slices) = grid::slices(counts, load, whole.program.workgroups_to_fill())
+        {
+            let (word, total) = (self.words.len(), counts.iter().product::<u32>());
+            let sliced = &self.find(device, kernel, Mapping::Sliced(word as u32), comptime)?.compiled;
+            self.words.push(0);
+            for (first, count) in slices {
+                self.words[word] = first;
+                let load = load * count as f32 / total as f32;
+                self.issue(sliced, &windows, &self.parameters(sliced), ([count, 1, 1], load), mode)?;
             }
-        };
-        let Compiled { program, parameters, buffers } = &specialisation.compiled;
-        let parameters: SmallVec<[u32; 64]> = parameters.iter().map(|value| value.evaluate(&self.words)).collect();
-        let workgroups = folded.unwrap_or(counts);
+            return Ok(());
+        }
+        self.issue(whole, &windows, &parameters, (workgroups, load), mode)
+    }
+
+    /// Compiles the specialisation if the device does not have it.
+    #[inline]
+    fn find(
+        &self,
+        device: &Device,
+        kernel: TypeId,
+        mapping: Mapping,
+        comptime: &Erased<'_>,
+    ) -> Result<Arc<Specialisation>> {
+        let key =
+            Key { kernel, workgroup_size: self.workgroup_size, mapping, slots: self.slots, entries: &self.entries };
+        let hash = rustc_hash::FxBuildHasher.hash_one((key, comptime.hash));
+        if let Some(found) = device.kernels().find(hash, key, comptime.is_same) {
+            return Ok(found);
+        }
+        let Specialised { kernel, parameters, buffers, tile } =
+            self.specialise(device.target(), Some(device), mapping, comptime.body)?;
+        let compiled = Compiled { program: device.compile(&kernel, tile)?, parameters, buffers };
+        Ok(device.kernels().insert(hash, key, (comptime.to_owned)(), compiled))
+    }
+
+    #[inline]
+    fn parameters(&self, compiled: &Compiled) -> SmallVec<[u32; 64]> {
+        compiled.parameters.iter().map(|value| value.evaluate(&self.words)).collect()
+    }
+
+    /// Queues a launch, or notes it in the capture.
+    #[inline]
+    fn issue(
+        &self,
+        Compiled { program, buffers, .. }: &Compiled,
+        windows: &Windows,
+        parameters: &[u32],
+        (workgroups, load): ([u32; 3], f32),
+        mode: Mode,
+    ) -> Result<()> {
         if mode != Mode::Off {
             let starts = buffers.iter().map(|view| view.map_or(0, |view| windows.start(view))).collect();
             let buffers = buffers.iter().map(|view| view.map(|view| self.captured(view))).collect();
@@ -343,6 +385,7 @@ impl<'a> Call<'a> {
                 starts,
                 parameters: parameters.to_vec(),
                 workgroups,
+                load,
                 operator: OperatorScope::current(),
             });
             return Ok(());
@@ -353,7 +396,7 @@ impl<'a> Call<'a> {
             })
         };
         let buffers: SmallVec<[_; 8]> = buffers.iter().map(bind).collect();
-        device.dispatch(program, &buffers, &parameters, workgroups)
+        self.tensors[0].0.device().dispatch(program, &buffers, parameters, workgroups, load)
     }
 
     /// The tensor of a view, and whether any view of its storage is written.

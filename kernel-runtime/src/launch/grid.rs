@@ -43,6 +43,26 @@ impl Grid {
     }
 }
 
+/// How the workgroups that the device runs stand for those of the grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Mapping {
+    Direct,
+    /// See [`folded`].
+    Folded,
+    /// See [`slices`]. This word of the launch has the position of the slice's first workgroup.
+    Sliced(u32),
+}
+
+/// Cuts a launch with more `load` than a submission may have into runs of workgroups: the first of each, and how many.
+///
+/// There is nothing to gain from runs of fewer than `least`.
+pub(super) fn slices(counts: [u32; 3], load: f32, least: u32) -> Option<impl Iterator<Item = (u32, u32)>> {
+    let total = counts.iter().product::<u32>();
+    let length = ((total as f32 / load) as u32).max(least).max(1);
+    let run = length.min(MAX_ALONG_AXIS);
+    (length < total).then(|| (0..total).step_by(run as usize).map(move |first| (first, run.min(total - first))))
+}
+
 /// The counts for the device, if it cannot take these as they are. The kernel then works out its ids, and the surplus
 /// workgroups exit.
 pub(super) fn folded(counts: [u32; 3]) -> Option<[u32; 3]> {

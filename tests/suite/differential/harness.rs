@@ -1,6 +1,6 @@
 //! Runs one function as plain Rust and as a kernel, on every pair of some inputs.
 
-use crate::support::{device, ran_with, tensor, zeros};
+use crate::support::{tensor, zeros};
 use tilewright::{Element, Literal, prelude::*};
 
 /// Declares tests. Each has its inputs, a function of two of them, and after a `+` the items that it uses.
@@ -122,14 +122,10 @@ where
     let (inputs, len) = (tensor(values), values.len());
     let launched: Vec<_> = values.iter().map(|&value| (value.into(), T::DTYPE)).collect();
     let constants: Vec<_> = values.iter().copied().map(Constant::of).collect();
-    let is_supported = device().target().f64 || T::DTYPE != DType::F64;
     for sources in [[Memory, Memory], [Memory, Launch], [Memory, Comptime], [Comptime, Memory], [Comptime, Comptime]] {
         let out = zeros(&[len, len, N], R::DTYPE);
         let grid = Grid::covering(len * len);
-        let launch = apply::launch(grid, &inputs, &launched, &out, sources, constants.clone(), function);
-        if !ran_with(is_supported, "f64", launch) {
-            return;
-        }
+        apply::launch(grid, &inputs, &launched, &out, sources, constants.clone(), function).unwrap();
         let pairs = values.iter().flat_map(|&a| values.iter().map(move |&b| (a, b)));
         for ((a, b), got) in pairs.zip(out.to_vec::<R>().unwrap().chunks(N)) {
             let wanted = plain(a, b);

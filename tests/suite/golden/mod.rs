@@ -74,7 +74,7 @@ impl Choice {
 }
 
 /// Runs the chosen cases for which `wanted` holds, given their position in their family.
-fn check_cases(device: &Device, placement: Placement, wanted: fn(usize, &Case) -> bool) -> Checked {
+fn check_cases(device: &Device, placement: Placement, wanted: impl Fn(usize, &Case) -> bool) -> Checked {
     let choice = Choice::from_environment();
     let (mut chosen, mut failures) = (0, Vec::new());
     for family in Family::all()?.iter().filter(|family| choice.has_family(family)) {
@@ -98,6 +98,20 @@ fn check_cases(device: &Device, placement: Placement, wanted: fn(usize, &Case) -
 #[test]
 fn results_match_pytorch() -> Checked {
     check_cases(&Device::new()?, Placement::AS_GIVEN, |_, _| true)
+}
+
+/// Each GPU takes every seventh case. `TILEWRIGHT_GOLDEN_TURN` shifts which, so that seven runs cover every pair.
+#[test]
+#[ignore = "takes as long as the other golden values, whichever device is named"]
+fn other_gpus_match_pytorch() -> Checked {
+    let gpus = crate::support::other_gpus();
+    let turn: usize = std::env::var("TILEWRIGHT_GOLDEN_TURN").map_or(Ok(0), |turn| turn.parse())?;
+    for (share, (name, target)) in gpus.iter().enumerate() {
+        println!("as {name}");
+        let is_its_own = |position: usize, _: &Case| (position + turn) % gpus.len() == share;
+        check_cases(&Device::emulate(target, true)?, Placement::AS_GIVEN, is_its_own)?;
+    }
+    Ok(())
 }
 
 #[test]

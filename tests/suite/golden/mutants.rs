@@ -60,7 +60,7 @@ fn mutant(mutator: &mut Mutator<'_>, case: &Case, arrays: &SafeTensors<'_>) -> C
 }
 
 fn names_a_limit(error: &Error) -> bool {
-    ["limit", "f64 arithmetic, which the device does not have"].iter().any(|part| error.reason().contains(part))
+    error.reason().contains("limit")
 }
 
 fn is_clear(error: &Error, operator: &Operator) -> bool {
@@ -108,7 +108,7 @@ fn changed_arguments_give_a_result_or_a_clear_error() -> Checked {
     let (choice, seeds) = (Choice::from_environment(), std::env::var("TILEWRIGHT_MUTANTS").ok());
     let (first, end) = seeds.as_deref().unwrap_or("0..16").split_once("..").ok_or("the seeds must be like 0..500")?;
     let (full, portable) = (&Device::open(Backend::Check, false)?, &Device::open(Backend::Check, true)?);
-    let splitting = &Device::open_with_binding_limit(Backend::Check, false, 256)?;
+    let splitting = &Device::open_with_target(Backend::Check, false, |t| t.max_binding_bytes = 256)?;
     let (mut results, mut errors, mut failures) = (0, 0, Vec::new());
     for family in Family::all()?.iter().filter(|family| choice.has_family(family)) {
         let (arrays, cases) = (SafeTensors::deserialize(&family.bytes)?, family.cases()?);

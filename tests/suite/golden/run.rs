@@ -8,7 +8,7 @@ use super::{
 };
 use safetensors::SafeTensors;
 use tilewright::{
-    DType, Device, Error, ErrorKind, Tensor,
+    Device, Error, ErrorKind, Tensor,
     ops::{self, Value},
 };
 
@@ -35,7 +35,6 @@ impl Run<'_> {
         let called = operator.call(device, &args, &kwargs);
         let outcome = device.synchronize().and(called);
         match (&case.outcome, outcome) {
-            (_, Err(error)) if self.needs_missing_f64() && error.kind() == ErrorKind::Unsupported => Ok(()),
             (Outcome::Returns { results, changed }, outcome) => {
                 self.check_results(&inputs, &flatten(outcome?), results)?;
                 self.check_arguments(&inputs, changed)
@@ -46,14 +45,6 @@ impl Run<'_> {
             }
             (Outcome::Unsupported(argument), Err(error)) => check_error(&error, &[ErrorKind::Unsupported], argument),
         }
-    }
-
-    /// Such a case can still be right, if it launches nothing.
-    fn needs_missing_f64(&self) -> bool {
-        let is_f64 = |result: &Expected| matches!(result, Expected::Dense(dense) if dense.dtype.0 == DType::F64);
-        let gives_f64 = matches!(&self.case.outcome, Outcome::Returns { results, .. } if results.iter().any(is_f64));
-        !self.device.target().f64
-            && (gives_f64 || self.case.storages.iter().any(|storage| storage.dtype.0 == DType::F64))
     }
 
     fn check_results(&self, inputs: &Inputs, got: &[Value], want: &[Expected]) -> Checked {

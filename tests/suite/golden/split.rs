@@ -28,7 +28,8 @@ fn largest_tensor(case: &Case) -> u64 {
 #[test]
 fn a_split_case_is_right_or_names_the_limit() -> Checked {
     let choice = Choice::from_environment();
-    let devices = (6..16).map(|bit| Device::open_with_binding_limit(Backend::Check, false, 1 << bit));
+    let devices =
+        (6..16).map(|bit| Device::open_with_target(Backend::Check, false, |t| t.max_binding_bytes = 1 << bit));
     let devices = devices.collect::<Result<Vec<_>, _>>()?;
     let (mut split, mut failures) = (BTreeSet::new(), Vec::new());
     for family in Family::all()?.iter().filter(|family| choice.has_family(family)) {

@@ -39,19 +39,19 @@ fn every_sample_is_valid_with_and_without_features() {
     let few_features = Target { f64: false, f32_atomics: false, wide_atomics: false, ..Target::interpreter() };
     for kernel in samples::all() {
         validated(&kernel, &Target::interpreter());
-        if !kernel.name.ends_with("F64") {
+        if kernel.name != "atomics F64" {
             validated(&kernel, &few_features);
             validated(&kernel, &Target::portable());
         }
     }
     validated(&samples::subgroups(), &Target::interpreter());
+    validated(&samples::atomics(Format::F64), &Target::direct3d_dxc());
 }
 
 #[test]
 fn a_missing_feature_is_named() {
     let without_wide_atomics = Target { wide_atomics: false, ..Target::interpreter() };
     for (kernel, target, feature) in [
-        (samples::arithmetic(Format::F64), Target::portable(), "f64"),
         (samples::subgroups(), Target::portable(), "subgroup"),
         (samples::fragments(8), Target::interpreter(), "fragments"),
         (samples::atomics(Format::F64), without_wide_atomics, "64-bit atomics"),
@@ -84,6 +84,12 @@ fn a_store_rounds_to_f16_by_itself() {
         &["fn f16_bits"],
         &["round_to_f16", "enable"],
     );
+}
+
+#[test]
+fn a_driver_that_may_round_towards_zero_is_left_no_conversion() {
+    let target = Target { rounds_to_f16: false, ..Target::interpreter() };
+    assert_mentions(&validated(&samples::narrowing(), &target), &["enable f16", "fn f16_bits"], &["f16("]);
 }
 
 #[test]

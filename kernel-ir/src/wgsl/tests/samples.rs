@@ -7,7 +7,7 @@ const NUMBERS: [Format; 6] = [Format::U32, Format::I32, Format::F32, Format::U64
 const NARROW: [Format; 7] = [Format::Bool, Format::U8, Format::I8, Format::U16, Format::I16, Format::F16, Format::Bf16];
 
 pub fn all() -> Vec<Kernel> {
-    let mut kernels = vec![jumps(), snapshots(), conversions_to_f64(), narrowing()];
+    let mut kernels = vec![jumps(), snapshots(), narrowing()];
     kernels.extend(NUMBERS.into_iter().flat_map(|format| [arithmetic(format), constants(format), atomics(format)]));
     for format in NUMBERS.into_iter().chain(NARROW) {
         let widths = || [1, 2, 4, 8, 16].into_iter().filter(move |&lanes| u32::from(lanes) * format.bytes() <= 16);
@@ -56,22 +56,12 @@ pub fn arithmetic(format: Format) -> Kernel {
     }
     let mut values: Vec<_> = unary.into_iter().map(|op| draft.value(ty, Op::Unary(op, a))).collect();
     values.extend(binary.into_iter().map(|op| draft.binary(op, a, if matches!(op, Shl | Shr) { count } else { b })));
-    // A conversion to f64 would keep the whole kernel off the portable target.
-    let types = NUMBERS.map(Format::value_type).into_iter().filter(|&to| to != Type::F64);
-    values.extend(types.map(|to| draft.value(to, Op::Unary(Convert, a))));
+    values.extend(NUMBERS.map(|to| draft.value(to.value_type(), Op::Unary(Convert, a))));
     let less = draft.binary(Lt, a, b);
     let not_less = draft.value(Type::Bool, Op::Unary(Not, less));
     values.push(draft.value(ty, Op::Select(not_less, a, b)));
     keep(&mut draft, &values);
     named(draft, format!("arithmetic {format:?}"))
-}
-
-fn conversions_to_f64() -> Kernel {
-    let mut draft = Draft::new(64);
-    let inputs = NUMBERS.map(|format| input(&mut draft, format));
-    let values = inputs.map(|value| draft.value(Type::F64, Op::Unary(Unary::Convert, value)));
-    keep(&mut draft, &values);
-    named(draft, "conversions to F64".into())
 }
 
 /// Widens an f16, and stores a rounded f32 and a constant that overflows as f16.

@@ -136,7 +136,7 @@ impl Context {
 }
 
 /// Returns the message of a panic in `work`.
-pub(super) fn without_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+pub(in crate::device) fn without_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
         text.unwrap_or("wgpu panicked").into()

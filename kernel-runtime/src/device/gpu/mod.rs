@@ -7,6 +7,7 @@ mod exit;
 mod pipelines;
 mod queue;
 mod readback;
+mod rounding;
 #[cfg(vulkan)]
 mod spirv;
 #[cfg(test)]
@@ -15,7 +16,7 @@ mod timer;
 mod uploads;
 
 pub(super) use batch::MAX_PARAMETER_BYTES;
-pub(super) use context::Owner;
+pub(super) use context::{Owner, without_panic};
 pub(super) use pipelines::Pipeline;
 
 use super::Binding;
@@ -64,6 +65,16 @@ impl Gpu {
 
     pub fn is_software(&self) -> bool {
         self.context.is_software
+    }
+
+    /// Whether buffers take none of the host's memory.
+    pub fn has_own_memory(&self) -> bool {
+        self.context.device.adapter_info().device_type == wgpu::DeviceType::DiscreteGpu
+    }
+
+    /// Runs a small shader, and waits for it. The device must have f16.
+    pub fn rounds_to_f16(&self) -> Result<bool> {
+        rounding::is_to_nearest(&self.context)
     }
 
     /// Why wgpu would not bind this buffer, which is the only way to learn that it is destroyed or of another device.
@@ -118,8 +129,9 @@ impl Gpu {
         bindings: &[Binding<'_>],
         parameters: &[u32],
         workgroups: [u32; 3],
+        load: f32,
     ) -> Result<()> {
-        self.enqueue(|queue| queue.launch(pipeline, bindings, parameters, workgroups))
+        self.enqueue(|queue| queue.launch(pipeline, bindings, parameters, workgroups, load))
     }
 
     pub fn clear(&self, buffer: &wgpu::Buffer, bytes: u64) -> Result<()> {

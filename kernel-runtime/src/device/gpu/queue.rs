@@ -26,10 +26,12 @@ pub(super) const RECORD_BYTES: usize = RECORDS * size_of::<Record>();
 pub(super) struct Queue {
     batch: Batch,
     batch_length: usize,
+    /// The share of a submission's work that the batch has.
+    load: f32,
     bind_groups: BindGroups,
     uploads: Uploads,
     /// Submissions that may not be done, each with the bytes that were staged for it.
-    in_flight: VecDeque<(SubmissionIndex, usize)>,
+    pub in_flight: VecDeque<(SubmissionIndex, usize)>,
     /// The sum of those bytes.
     staged: usize,
     last: Option<SubmissionIndex>,
@@ -44,6 +46,7 @@ impl Queue {
         Ok(Self {
             batch: Batch::new(&context, parameter_layout)?,
             batch_length: FIRST_BATCH,
+            load: 0.0,
             bind_groups: BindGroups::default(),
             uploads: Uploads::new(&context, MAX_DATA_BYTES)?,
             in_flight: VecDeque::new(),
@@ -60,8 +63,13 @@ impl Queue {
         bindings: &[Binding<'_>],
         parameters: &[u32],
         workgroups: [u32; 3],
+        load: f32,
     ) -> Result<()> {
         self.context.check()?;
+        if self.load + load > 1.0 {
+            self.flush()?;
+        }
+        self.load += load;
         let group = self.bind_groups.get(&self.context, pipeline, bindings, &self.records)?;
         self.batch.launch(pipeline, group, parameters, workgroups);
         self.flush_if_due()
@@ -153,6 +161,7 @@ impl Queue {
         let data = Some(self.batch.data()).filter(|data| !data.is_empty());
         let data = data.map(|data| self.uploads.stage(&self.context, data)).transpose()?;
         let index = self.context.submit(|| self.batch.encode(&self.context, data.as_ref()))?;
+        self.load = 0.0;
         let staged = upload.as_ref().map_or(0, |staging| staging.size() as usize);
         self.in_flight.push_back((index.clone(), staged));
         (self.last, self.staged) = (Some(index), self.staged + staged);

@@ -28,7 +28,7 @@ fn pipelines_are_shared_and_a_failed_compile_does_no_harm() -> Result<()> {
     let pipeline = compile(&device, source.clone())?;
     assert!(Arc::ptr_eq(&pipeline, &compile(&device, source)?));
     assert_eq!(Arc::strong_count(&pipeline), 1);
-    gpu(&device).launch(&pipeline, &[], &[0], [1; 3])?;
+    gpu(&device).launch(&pipeline, &[], &[0], [1; 3], 0.0)?;
     device.synchronize()
 }
 
@@ -37,7 +37,7 @@ fn pipelines_are_shared_and_a_failed_compile_does_no_harm() -> Result<()> {
 fn a_buffer_bound_for_reading_and_for_writing_is_refused_at_once() -> Result<()> {
     let device = Device::open(Backend::Gpu, false)?;
     let (program, x) = (device.compile(&Sketch::add(2), None)?, Tensor::zeros(&device, &[1], DType::U32)?);
-    let error = device.dispatch(&program, &[Binding::Storage(x.storage(), 0); 2], &[0, 1], [1; 3]).unwrap_err();
+    let error = device.dispatch(&program, &[Binding::Storage(x.storage(), 0); 2], &[0, 1], [1; 3], 0.0).unwrap_err();
     assert_eq!((error.kind(), x.to_vec::<u32>()?), (ErrorKind::Kernel, vec![0]));
     Ok(())
 }
@@ -108,6 +108,20 @@ fn a_lost_device_and_an_uncaptured_error_fail_every_later_call() -> Result<()> {
         assert_eq!(errors.map(|error| error.map(|error| error.kind())), [Some(ErrorKind::Device); 5]);
     }
     Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU adapter"]
+fn a_launch_that_would_overfill_a_submission_starts_the_next() -> Result<()> {
+    let device = Device::open(Backend::Gpu, false)?;
+    let source = wgsl::print(&Sketch::new("nothing", 0, 1).0, &crate::Target::portable()).unwrap().source;
+    let (pipeline, gpu) = (compile(&device, source)?, gpu(&device));
+    let submissions = [0.4, 0.4, 0.4, 0.5, 3.0, 0.1].map(|load| {
+        gpu.launch(&pipeline, &[], &[0], [1; 3], load).unwrap();
+        gpu.queue.lock().in_flight.len()
+    });
+    assert_eq!(submissions, [0, 0, 1, 1, 2, 3]);
+    device.synchronize()
 }
 
 /// Runs itself in child processes, which exit at different points of the driver's work.

@@ -14,8 +14,25 @@ use std::time::{Duration, Instant};
 /// The driver packs buffers end to end, so one of another size would push all later ones off their cache lines.
 pub(super) const GRANULE: u64 = 512;
 
-/// A buffer serves one size only, so a loop needs more than its peak: half as much again, or this if it is more.
-pub(super) const LEAST_SPARE: u64 = 2 << 30;
+/// A buffer serves one size only, so a loop needs more than its peak. This says how much more the device may hold.
+#[derive(Clone, Copy)]
+pub(super) struct Spare {
+    least: u64,
+    times_the_peak: u64,
+}
+
+impl Spare {
+    /// Where buffers are the host's memory.
+    pub const SHARED: Self = Self { least: 64 << 20, times_the_peak: 1 };
+    /// On a card with its own. Inference has a low peak and many sizes, and there a new buffer costs many launches.
+    pub const OWN: Self = Self { least: 256 << 20, times_the_peak: 8 };
+
+    /// Large work needs no more than half as much again.
+    fn beyond(self, peak: u64) -> u64 {
+        (peak * self.times_the_peak).clamp(self.least, 2 << 30).max(peak / 2)
+    }
+}
+
 /// A peak is remembered for one to three of these.
 const EPOCH: Duration = Duration::from_secs(3);
 
@@ -29,21 +46,15 @@ pub(super) struct Pool<B> {
     /// By size, each in the order of freeing.
     idle: FxHashMap<u64, VecDeque<(Instant, B)>>,
     memory: Memory,
-    least_spare: u64,
+    spare: Spare,
     /// The most in use in the last epoch and in this one.
     peaks: [u64; 2],
     epoch_end: Instant,
 }
 
 impl<B> Pool<B> {
-    pub fn new(least_spare: u64, now: Instant) -> Self {
-        Self {
-            idle: FxHashMap::default(),
-            memory: Memory::default(),
-            least_spare,
-            peaks: [0; 2],
-            epoch_end: now + EPOCH,
-        }
+    pub fn new(spare: Spare, now: Instant) -> Self {
+        Self { idle: FxHashMap::default(), memory: Memory::default(), spare, peaks: [0; 2], epoch_end: now + EPOCH }
     }
 
     pub fn memory(&self) -> Memory {
@@ -94,7 +105,7 @@ impl<B> Pool<B> {
         let in_use = self.memory.in_use + coming;
         // What is coming may be refused, so it is no peak yet.
         let peak = self.recent_peak(now).max(in_use);
-        let most_idle = peak - in_use + self.least_spare.max(peak / 2);
+        let most_idle = peak - in_use + self.spare.beyond(peak);
         let mut evicted = Vec::new();
         while self.memory.idle > most_idle
             && let Some((_, bytes)) = self.oldest()

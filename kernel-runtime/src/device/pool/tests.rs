@@ -12,9 +12,9 @@ struct Simulation {
 }
 
 impl Simulation {
-    fn new(least_spare: u64) -> Self {
+    fn new(spare: Spare) -> Self {
         let now = Instant::now();
-        Self { pool: Pool::new(least_spare, now), now }
+        Self { pool: Pool::new(spare, now), now }
     }
 
     fn get(&mut self, bytes: u64) -> (u64, u64) {
@@ -63,7 +63,7 @@ fn size_classes_waste_at_most_an_eighth() {
 
 #[test]
 fn the_newest_is_reused_and_the_oldest_evicted() {
-    let mut device = Simulation::new(2048);
+    let mut device = Simulation::new(Spare { least: 2048, times_the_peak: 0 });
     [1024, 1536, 1024, 512, 1024].map(|bytes| device.get(bytes)).into_iter().for_each(|held| device.free(held));
     assert_eq!(device.get(1024), (1024, 5));
     assert!(device.wait(EPOCH).is_empty());
@@ -78,7 +78,7 @@ fn the_newest_is_reused_and_the_oldest_evicted() {
 #[test]
 fn a_training_loop_allocates_only_in_its_first_step() {
     for step_time in [Duration::from_millis(50), EPOCH - Duration::from_millis(100)] {
-        let mut device = Simulation::new(LEAST_SPARE);
+        let mut device = Simulation::new(Spare::SHARED);
         device.train(8 * MIB, step_time);
         let first = device.pool.memory();
         (0..100).for_each(|_| device.train(8 * MIB, step_time));
@@ -89,20 +89,32 @@ fn a_training_loop_allocates_only_in_its_first_step() {
 
 #[test]
 fn changing_shapes_hold_at_most_half_as_much_again_as_the_peak() {
-    let (mut device, mut random) = (Simulation::new(LEAST_SPARE), fastrand::Rng::with_seed(1));
+    let (mut device, mut random) = (Simulation::new(Spare::SHARED), fastrand::Rng::with_seed(1));
     (0..200).for_each(|_| device.train(random.u64(MIB..8 * MIB), Duration::from_millis(50)));
     let memory = device.pool.memory();
     assert!(memory.peak_in_use > 16 * GIB && memory.peak_held <= memory.peak_in_use * 3 / 2, "{memory:?}");
 }
 
 #[test]
+fn small_work_is_reused_and_holds_at_most_twice_its_peak() {
+    let (mut device, mut random) = (Simulation::new(Spare::SHARED), fastrand::Rng::with_seed(2));
+    device.train(80 << 10, Duration::from_millis(50));
+    let first = device.pool.memory();
+    (0..10).for_each(|_| device.train(80 << 10, Duration::from_millis(50)));
+    assert_eq!(device.pool.memory(), first);
+    (0..200).for_each(|_| device.train(random.u64(1 << 10..80 << 10), Duration::from_millis(50)));
+    let memory = device.pool.memory();
+    assert!(memory.peak_in_use < 256 * MIB && memory.peak_held <= 2 * memory.peak_in_use, "{memory:?}");
+}
+
+#[test]
 fn memory_goes_back_once_the_large_work_is_over() {
-    let (mut busy, mut asleep) = (Simulation::new(LEAST_SPARE), Simulation::new(LEAST_SPARE));
+    let (mut busy, mut asleep) = (Simulation::new(Spare::SHARED), Simulation::new(Spare::SHARED));
     for device in [&mut busy, &mut asleep] {
         device.train(8 * MIB, Duration::ZERO);
         assert!(device.pool.memory().idle > 16 * GIB);
     }
     (0..65).for_each(|_| busy.train(1024, Duration::from_millis(100)));
     asleep.wait(2 * EPOCH);
-    assert!([busy, asleep].iter().all(|device| device.pool.memory().idle <= LEAST_SPARE + 4 * MIB));
+    assert!([busy, asleep].iter().all(|device| device.pool.memory().idle <= Spare::SHARED.least + 4 * MIB));
 }

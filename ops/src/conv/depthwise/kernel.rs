@@ -153,6 +153,15 @@ pub(super) fn depthwise<T: Number>(
     }
 }
 
+/// Sums as many values at a time as workgroup memory has room for: each takes an element for each subgroup.
+fn sum_over_workgroup<T: Number>(values: Vector<T>) -> Vector<T> {
+    let (values, target) = (values.to_vec(), target());
+    let subgroups = GRADIENT_THREADS / target.subgroups.map_or(1, |sizes| sizes.min as usize);
+    let most = target.workgroup_bytes as usize / (subgroups * values[0].dtype().size()).next_multiple_of(16);
+    let sum = |some: &[Val<T>]| group_reduce(Vector::from_iter(some.to_vec()), GRADIENT_THREADS.into(), |a, b| a + b);
+    values.chunks(most).flat_map(sum).collect()
+}
+
 /// A workgroup sums one filter's gradient over its share of the blocks. `out` has the axes split, filter and two of taps.
 #[kernel(workgroup_size = GRADIENT_THREADS)]
 pub(super) fn depthwise_weight_gradient<T: Number>(
@@ -178,7 +187,7 @@ pub(super) fn depthwise_weight_gradient<T: Number>(
             sums.into_iter().collect::<Vector<_>>()
         };
     }
-    let totals = group_reduce(sums, GRADIENT_THREADS, |a, b| a + b);
+    let totals = sum_over_workgroup(sums);
     if local_id() < block.taps() {
         out[[split, filter, local_id() / across.taps, local_id() % across.taps]] = totals[local_id()] as Any;
     }

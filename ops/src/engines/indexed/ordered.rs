@@ -11,9 +11,11 @@ use tilewright_runtime::{Literal, Result, prelude::*};
 /// Terms that a thread sums. Each pass leaves two of them.
 const BLOCK: usize = 32;
 
-/// Whether sums into this table could vary between runs, and must not.
+/// Whether sums into this table could vary between runs, and must not. So too if the device cannot add to it atomically.
 pub(crate) fn needs_order(table: &Tensor) -> bool {
-    table.device().is_deterministic() && (table.dtype().is_float() || table.dtype().is_complex())
+    let (device, dtype) = (table.device(), table.dtype());
+    let lacks_atomics = dtype == DType::F64 && !device.target().wide_atomics;
+    lacks_atomics || device.is_deterministic() && (dtype.is_float() || dtype.is_complex())
 }
 
 /// What [`add_in_order`] adds. A *row* of a tensor is a position along all but its last axes, numbered in row-major order.

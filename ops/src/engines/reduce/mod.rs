@@ -7,6 +7,7 @@
 
 mod axes;
 mod fold;
+mod pieces;
 mod plan;
 mod schedule;
 mod streamed;
@@ -22,7 +23,7 @@ pub(crate) use fold::{End, Fold};
 use super::{
     formula::{Formulas, Scalarwise},
     map::Source,
-    split::{Cut, in_parts, is_large},
+    split::is_large,
 };
 use crate::{
     graph::{Kernel, record},
@@ -32,9 +33,10 @@ use axes::Arrangement;
 use plan::{Phase, Plan, Scope};
 use schedule::Teams;
 use smallvec::SmallVec;
+use std::cell::RefCell;
 use streamed::streamed_reduction;
 use tiled::tiled_reduction;
-use tilewright_runtime::{DType, Grid, Literal, Result, Tensor};
+use tilewright_runtime::{DType, Device, Grid, Literal, Result, Tensor};
 
 /// Where one of the results goes.
 #[derive(Clone, Copy, Debug)]
@@ -96,6 +98,17 @@ pub(crate) fn unchanged(compute: DType) -> Formulas {
     formulas!(compute, |x| [x])
 }
 
+/// What is done with the elements at hand.
+#[derive(Clone, Copy)]
+enum Step<'a> {
+    /// They are whole rows.
+    Whole,
+    /// They are a piece of one row, whose partial states join this list.
+    Fold(&'a RefCell<Vec<Tensor>>),
+    /// They are a piece of one row that has these partial states. The last piece writes the row's own results too.
+    Finish { states: &'a Tensor, is_last: bool },
+}
+
 type Tensors = SmallVec<[Tensor; 8]>;
 
 fn tensors<'a>(sources: &[Source<'a>]) -> impl Iterator<Item = &'a Tensor> {
@@ -116,29 +129,11 @@ impl<B: Scalarwise> Reduction<'_, B> {
         if outputs().all(Tensor::is_empty) || record::offer(|| Kernel::of_reduction(&self)) {
             return Ok(());
         }
-        let inputs = || tensors(self.sources).chain(tensors(self.later_sources));
-        if !inputs().chain(outputs()).any(is_large) {
-            return self.run_whole();
-        }
-        let cut = |tensor| Cut::broadcast(tensor, self.sizes.len());
-        let cuts: Vec<_> = inputs().map(cut).chain(outputs().map(|output| cut(output).written())).collect();
-        in_parts(&self.axes.reduce(self.sizes, true), &cuts, &|part| {
-            let size = |axis| if self.axes.contains(axis) { self.sizes[axis] } else { part.extents[axis] };
-            let tensors = &mut part.tensors.iter();
-            Reduction {
-                sizes: &(0..self.sizes.len()).map(size).collect::<shape::Dims>(),
-                sources: &Source::replaced(self.sources, tensors),
-                later_sources: &Source::replaced(self.later_sources, tensors),
-                outputs: &self.outputs.iter().map(|output| output.replaced(tensors)).collect::<Vec<_>>(),
-                terms: self.terms.clone(),
-                results: self.results.clone(),
-                ..self
-            }
-            .run_whole()
-        })
+        if self.inputs().chain(outputs()).any(is_large) { self.run_large() } else { self.run_bound(Step::Whole) }
     }
 
-    fn run_whole(self) -> Result<()> {
+    /// Every tensor must fit a binding.
+    fn run_bound(self, step: Step<'_>) -> Result<()> {
         let outputs = || self.outputs.iter().filter_map(Output::parts);
         let Some((first_output, _)) = outputs().find(|(tensor, _)| !tensor.is_empty()) else { return Ok(()) };
         let written = outputs().find(|&(_, scope)| scope == Scope::Element).map(|(tensor, _)| tensor);
@@ -155,6 +150,7 @@ impl<B: Scalarwise> Reduction<'_, B> {
         let streams = tensors(self.sources).filter(|tensor| tensor.len() >= guide.len()).count();
         let work = arrangement.work(guide, streams, written.is_some());
         let (teams, parts) = work.schedule(guide.device().target());
+        let teams = Teams { holds_rows: teams.holds_rows && matches!(step, Step::Whole), ..teams };
         let launches = Launches {
             inputs: borrowed(&inputs),
             numbers: self.sources.iter().chain(self.later_sources).filter_map(number).collect(),
@@ -162,7 +158,15 @@ impl<B: Scalarwise> Reduction<'_, B> {
             workgroups: work.bundles.div_ceil(teams.count),
         };
         let (states, plan) = ([self.fold.width(), parts, work.bundles * teams.slots()], self.plan(teams));
-        if parts == 1 { launches.launch(plan, &borrowed(&views), &[], 1) } else { launches.split(plan, &views, states) }
+        let device = views[0].device();
+        match step {
+            Step::Whole if parts == 1 => launches.launch(plan, &borrowed(&views), &[], 1),
+            Step::Whole => launches.finish(&plan, &views, &launches.fold(device, &plan, states)?, parts, true),
+            Step::Fold(all) => launches.fold(device, &plan, states).map(|partials| all.borrow_mut().extend(partials)),
+            Step::Finish { states, is_last } => {
+                launches.finish(&plan, &views, std::slice::from_ref(states), parts, is_last)
+            }
+        }
     }
 
     fn plan(self, teams: Teams) -> Plan<B> {
@@ -204,19 +208,33 @@ impl Launches<'_> {
         streamed_reduction::launch(grid, &self.inputs, &self.numbers, outputs, partials, kept, reduced, plan)
     }
 
-    /// `states` are the sizes of the partial states: scalars, parts and rows.
-    fn split<B: Scalarwise>(&self, plan: Plan<B>, outputs: &[Tensor], states: [usize; 3]) -> Result<()> {
-        let (device, parts) = (outputs[0].device(), states[1]);
+    /// Makes the partial states. `states` are their sizes: scalars, parts and rows.
+    fn fold<B: Scalarwise>(&self, device: &Device, plan: &Plan<B>, states: [usize; 3]) -> Result<Tensors> {
         let positions = matches!(plan.fold, Fold::IndexedExtreme(_)).then_some(DType::U32);
         let partials = [plan.dtype].into_iter().chain(positions).map(|dtype| Tensor::empty(device, &states, dtype));
         let partials = partials.collect::<Result<Tensors>>()?;
-        let partials = borrowed(&partials);
-        self.launch(Plan { phase: Phase::Parts, outputs: SmallVec::new(), ..plan.clone() }, &[], &partials, parts)?;
+        let plan = Plan { phase: Phase::Parts, outputs: SmallVec::new(), ..plan.clone() };
+        self.launch(plan, &[], &borrowed(&partials), states[1])?;
+        Ok(partials)
+    }
 
+    /// Merges partial states, and writes the outputs.
+    fn finish<B: Scalarwise>(
+        &self,
+        plan: &Plan<B>,
+        outputs: &[Tensor],
+        partials: &[Tensor],
+        parts: usize,
+        writes_rows: bool,
+    ) -> Result<()> {
+        let (device, partials) = (outputs[0].device(), borrowed(partials));
         // Rows and elements are written apart only where the partial states would be one buffer too many.
         let fits = self.inputs.len() + outputs.len() + partials.len() <= device.target().max_buffers as usize;
-        let rounds: &[&[Scope]] =
-            if fits { &[&[Scope::Row, Scope::Element]] } else { &[&[Scope::Row], &[Scope::Element]] };
+        let rounds: &[&[Scope]] = match (writes_rows, fits) {
+            (false, _) => &[&[Scope::Element]],
+            (true, true) => &[&[Scope::Row, Scope::Element]],
+            (true, false) => &[&[Scope::Row], &[Scope::Element]],
+        };
         for scopes in rounds {
             let chosen =
                 outputs.iter().zip(plan.outputs.iter().copied()).filter(|(_, (_, scope))| scopes.contains(scope));

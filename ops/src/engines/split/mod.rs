@@ -95,6 +95,11 @@ pub(crate) fn in_parts(extents: &[usize], cuts: &[Cut<'_>], work: &dyn Fn(&Part)
     }
 }
 
+/// Whether [`in_parts`] would find parts that are small enough.
+pub(crate) fn can_be_cut(extents: &[usize], cuts: &[Cut<'_>]) -> bool {
+    lengths::choose(&extents.iter().map(|&extent| extent.max(1)).collect::<Dims>(), cuts).is_ok()
+}
+
 /// [`in_parts`], if any tensor is large, for work whose axes are the first ones of every tensor.
 pub(crate) fn along_leading(
     extents: &[usize],
