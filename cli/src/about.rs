@@ -3,7 +3,7 @@
 use crate::{Failure, Status};
 use std::io::{self, Write};
 use tilewright::ops::{self, Operator, Parameter};
-use tilewright::{Device, Target};
+use tilewright::{Device, Shortfall, Target};
 
 pub fn operators() -> Result<Status, Failure> {
     let mut out = io::stdout().lock();
@@ -27,9 +27,18 @@ fn parameter(parameter: &Parameter) -> String {
 
 pub fn devices() -> Result<Status, Failure> {
     let mut out = io::stdout().lock();
-    for adapter in Device::adapters() {
-        writeln!(out, "{} ({}, {}, {})", adapter.name, adapter.kind, adapter.api, adapter.driver)?;
-        abilities(&mut out, &adapter.target)?;
+    for (number, adapter) in Device::adapters().iter().enumerate() {
+        writeln!(out, "{number}: {} ({}, {}, {})", adapter.name, adapter.kind, adapter.api, adapter.driver)?;
+        // Only an open device shows what its driver grants.
+        match Device::on_adapter(&number.to_string()) {
+            Ok(device) => {
+                abilities(&mut out, device.target())?;
+                for Shortfall { feature, reason, .. } in device.shortfalls() {
+                    writeln!(out, "  {:18}{feature}: {reason}", "off")?;
+                }
+            }
+            Err(error) => writeln!(out, "  {error}")?,
+        }
     }
     writeln!(out, "interpreter (built in)")?;
     abilities(&mut out, &Target::interpreter())?;
@@ -43,7 +52,7 @@ fn abilities(out: &mut impl Write, target: &Target) -> io::Result<()> {
     let lines = [
         ("f16", native(target.f16, "emulated")),
         ("i64", native(target.i64, "emulated")),
-        ("f64", native(target.f64, "no")),
+        ("f64", native(target.f64, "emulated")),
         ("f32 atomics", native(target.f32_atomics, "emulated")),
         ("subgroups", subgroups.unwrap_or_else(|| "no".into())),
         ("matrix fragments", fragments.unwrap_or_else(|| "no".into())),

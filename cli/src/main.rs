@@ -2,6 +2,7 @@
 
 mod about;
 mod case;
+mod check;
 mod emit;
 mod inputs;
 mod limits;
@@ -27,11 +28,12 @@ enum Command {
     Emit(emit::Options),
     /// List the operators
     Ops,
-    /// List the adapters, and what each can do
+    /// List the adapters, what each can do, and what is off and why
     Devices,
 }
 
-const AFTER_HELP: &str = "TILEWRIGHT_DEVICE=auto|gpu|cpu|check picks the device.
+const AFTER_HELP: &str =
+    "TILEWRIGHT_DEVICE=auto|gpu|cpu|check picks the device, and TILEWRIGHT_ADAPTER one of several GPUs.
 Exit status: 0 if every case ran, 1 if one failed, 2 for a bad command, file or row,
 141 if the output was closed before the last case ran.";
 

@@ -1,6 +1,7 @@
 //! `tilewright run`.
 
 use crate::case::{Case, Row};
+use crate::check::{Checker, Verdict};
 use crate::measure::{Ceilings, Measurement, measure};
 use crate::report::{Report, Steps, note, plain};
 use crate::select::{Filter, Selection};
@@ -30,6 +31,12 @@ pub struct Options {
     /// Show each launch's time and tiling, and its share of the device's arithmetic and bandwidth
     #[arg(long, conflicts_with = "list")]
     profile: bool,
+    /// Compare each small case's values with the interpreter's, and time nothing
+    #[arg(long, conflicts_with_all = ["list", "tune", "profile"])]
+    check: bool,
+    /// Run on this GPU: its number in `tilewright devices`, or part of its name
+    #[arg(long, value_name = "GPU")]
+    adapter: Option<String>,
 }
 
 pub fn run(options: &Options) -> Result<Status, Failure> {
@@ -40,7 +47,11 @@ pub fn run(options: &Options) -> Result<Status, Failure> {
     let selection = options.filter.select(&workloads)?;
     let report = Report::new(options.json, &selection);
     let mut tally = Tally::default();
-    let printed = if options.list { list(&selection, &report) } else { time(options, &selection, &report, &mut tally) };
+    let printed = match options {
+        Options { list: true, .. } => list(&selection, &report),
+        Options { check: true, .. } => check(options, &selection, &report, &mut tally),
+        _ => time(options, &selection, &report, &mut tally),
+    };
     match printed {
         // The reader, such as `head`, has all that it wants.
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {}
@@ -75,8 +86,38 @@ fn list(selection: &Selection, report: &Report) -> Result<(), Failure> {
     Ok(selection.rows.iter().try_for_each(|(workload, row)| report.listed(workload, row))?)
 }
 
+fn open(options: &Options) -> tilewright::Result<Device> {
+    options.adapter.as_deref().map_or_else(Device::new, Device::on_adapter)
+}
+
+fn progress_bar(selection: &Selection) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}").expect("the template is valid");
+    ProgressBar::new(selection.rows.len() as u64).with_style(style)
+}
+
+fn check(options: &Options, selection: &Selection, report: &Report, tally: &mut Tally) -> Result<(), Failure> {
+    let device = open(options)?;
+    report.remark(&format!("device: {}", plain(device.name())))?;
+    if device.as_wgpu().is_none() {
+        note("note: the device is the interpreter itself, so this says nothing of a GPU");
+    }
+    let (checker, progress, mut agreed) = (Checker::new(device)?, progress_bar(selection), 0);
+    for &(workload, row) in &selection.rows {
+        progress.set_message(plain(&format!("{} {}", row.op, row.name)));
+        let outcome = row.case.as_ref().map_err(String::clone).and_then(|case| checker.check(&row.op, case));
+        *(if outcome.is_ok() { &mut tally.ran } else { &mut tally.failed }) += 1;
+        agreed += usize::from(matches!(outcome, Ok(Verdict::Agrees)));
+        progress.suspend(|| report.checked(workload, row, &outcome))?;
+        progress.inc(1);
+    }
+    progress.finish_and_clear();
+    let (failed, unchecked) = (tally.failed, tally.ran - agreed);
+    Ok(report.footer(&format!("{agreed} agree with the interpreter, {failed} failed, {unchecked} not checked"))?)
+}
+
 fn time(options: &Options, selection: &Selection, report: &Report, tally: &mut Tally) -> Result<(), Failure> {
-    let device = Device::new()?;
+    let device = open(options)?;
     let tuning = tune::settings(&device).or_else(|| options.tune.then(Default::default));
     if tuning.is_some() {
         mention_other_knobs(selection);
@@ -84,9 +125,7 @@ fn time(options: &Options, selection: &Selection, report: &Report, tally: &mut T
     report.header(device.name())?;
     let mut bench =
         Bench { device, tuning, ceilings: options.profile.then(Default::default), measured: HashMap::new() };
-    let style =
-        ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}").expect("the template is valid");
-    let progress = ProgressBar::new(selection.rows.len() as u64).with_style(style);
+    let progress = progress_bar(selection);
     let mut steps = Steps::default();
     for &(workload, row) in &selection.rows {
         progress.set_message(plain(&format!("{} {}", row.op, row.name)));

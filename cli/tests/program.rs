@@ -1,5 +1,7 @@
 //! The program, as a user runs it.
 
+#[path = "program/adapters.rs"]
+mod adapters;
 #[path = "program/speed.rs"]
 mod speed;
 #[path = "program/streams.rs"]
@@ -16,8 +18,17 @@ struct Run {
 
 impl Run {
     fn new(arguments: &str) -> Self {
+        Self::with(&[], arguments)
+    }
+
+    fn with(variables: &[(&str, &str)], arguments: &str) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tilewright"));
-        let output = command.args(arguments.split(' ')).current_dir("tests/files").output().unwrap();
+        let output = command
+            .envs(variables.iter().copied())
+            .args(arguments.split(' '))
+            .current_dir("tests/files")
+            .output()
+            .unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Self { status: output.status.code().unwrap(), stdout, stderr }
     }

@@ -1,6 +1,8 @@
 //! Gives a case's tensors their values.
 
 mod domain;
+#[cfg(test)]
+mod other_gpus;
 mod size;
 #[cfg(test)]
 mod tests;

@@ -5,6 +5,7 @@ mod steps;
 pub use steps::Steps;
 
 use crate::case::{Row, Workload};
+use crate::check::Verdict;
 use crate::measure::{Fusion, Launch, Measurement};
 use crate::select::Selection;
 use serde::Serialize;
@@ -46,6 +47,11 @@ enum Outcome<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         profile: Option<&'a [Launch]>,
     },
+    Checked {
+        check: &'static str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<&'static str>,
+    },
     Failed {
         error: &'a str,
     },
@@ -80,6 +86,15 @@ impl Report {
         self.table_row(&row.op, &row.name, &error.map(|error| format!("error: {error}")).unwrap_or_default())
     }
 
+    pub fn checked(&self, workload: &Workload, row: &Row, result: &Result<Verdict, String>) -> io::Result<()> {
+        let outcome = match result {
+            Ok(Verdict::Agrees) => Outcome::Checked { check: "agrees", reason: None },
+            Ok(Verdict::Unchecked(reason)) => Outcome::Checked { check: "not checked", reason: Some(reason) },
+            Err(error) => Outcome::Failed { error },
+        };
+        self.row(workload, row, outcome)
+    }
+
     pub fn measured(&self, workload: &Workload, row: &Row, result: &Result<Measurement, String>) -> io::Result<()> {
         let outcome = match result {
             Ok(timed) => Outcome::Timed {
@@ -91,12 +106,20 @@ impl Report {
             },
             Err(error) => Outcome::Failed { error },
         };
+        self.row(workload, row, outcome)?;
+        let mut launches = result.iter().filter(|_| !self.json).flat_map(|timed| &timed.profile).flatten();
+        launches.try_for_each(|launch| self.table_row("", "", &launch_text(launch)))
+    }
+
+    fn row(&self, workload: &Workload, row: &Row, outcome: Outcome) -> io::Result<()> {
         if self.json {
             return json_line(workload, row, Some(outcome));
         }
+        let arguments = shortened(row.case.as_ref().map_or("", |case| &case.text));
         let rest = match outcome {
+            Outcome::Checked { check, reason: None } => format!("{check}  {arguments}"),
+            Outcome::Checked { check, reason: Some(reason) } => format!("{check}: {reason}"),
             Outcome::Timed { us, gflops, gbps, fusion, .. } => {
-                let arguments = shortened(row.case.as_ref().map_or("", |case| &case.text));
                 let arguments = fusion.map_or(arguments, |Fusion { launches, unfused_launches, unfused_us, compile_ms }| {
                     format!("launches: {launches}; unfused: {unfused_launches} in {unfused_us:.1} µs; compiled in {compile_ms:.0} ms")
                 });
@@ -104,9 +127,7 @@ impl Report {
             }
             Outcome::Failed { error } => format!("error, line {}: {error}", row.line),
         };
-        self.table_row(&row.op, &row.name, &rest)?;
-        let mut launches = result.iter().flat_map(|timed| &timed.profile).flatten();
-        launches.try_for_each(|launch| self.table_row("", "", &launch_text(launch)))
+        self.table_row(&row.op, &row.name, &rest)
     }
 
     fn table_row(&self, op: &str, name: &str, rest: &str) -> io::Result<()> {
@@ -115,7 +136,7 @@ impl Report {
     }
 
     /// Text that is no row, and so stays out of the JSON.
-    fn remark(&self, text: &str) -> io::Result<()> {
+    pub fn remark(&self, text: &str) -> io::Result<()> {
         if !self.json {
             return writeln!(io::stdout(), "{text}");
         }
