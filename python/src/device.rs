@@ -10,7 +10,7 @@ static DEVICE: PyOnceLock<Device> = PyOnceLock::new();
 static OPENER: AtomicU32 = AtomicU32::new(0);
 
 pub(crate) fn device(py: Python<'_>) -> PyResult<&'static Device> {
-    opened(py)?.map_or_else(|| open(py), Ok)
+    opened(py)?.map_or_else(|| open(py, Device::new), Ok)
 }
 
 /// The device, if it is open. A program that stays on the CPU may still ask it to wait, or how much memory it holds.
@@ -20,17 +20,35 @@ pub(crate) fn opened(py: Python<'_>) -> PyResult<Option<&'static Device>> {
 }
 
 #[cold]
-fn open(py: Python<'_>) -> PyResult<&'static Device> {
+fn open(py: Python<'_>, new: impl FnOnce() -> tilewright::Result<Device> + Send) -> PyResult<&'static Device> {
     if is_in_bad_fork() {
         let cause = "this process was forked while the device was being opened: start it with `spawn`, not `fork`";
         return Err(Error::new_err(cause));
     }
     DEVICE.get_or_try_init(py, || {
         OPENER.store(std::process::id(), Relaxed);
-        let device = py.detach(Device::new).inspect_err(|_| OPENER.store(0, Relaxed)).map_err(raise)?;
+        let device = py.detach(new).inspect_err(|_| OPENER.store(0, Relaxed)).map_err(raise)?;
         device.interrupt_waits_when(is_interrupted);
         Ok(device)
     })
+}
+
+/// The names of the machine's GPUs, the best first.
+#[pyfunction]
+pub(crate) fn adapters(py: Python<'_>) -> PyResult<Vec<String>> {
+    if is_in_bad_fork() {
+        return Err(Error::new_err("this process was forked after the device was opened: start it with `spawn`"));
+    }
+    Ok(py.detach(Device::adapters).into_iter().map(|adapter| adapter.name).collect())
+}
+
+/// Opens the device on one of `adapters()`: its position, or part of its name. This must come before any other use.
+#[pyfunction]
+pub(crate) fn use_adapter(py: Python<'_>, adapter: &Bound<'_, PyAny>) -> PyResult<()> {
+    let adapter = adapter.extract::<i64>().map(|number| number.to_string()).or_else(|_| adapter.extract::<String>())?;
+    let mut is_new = false;
+    let device = open(py, || Device::on_adapter(&adapter).inspect(|_| is_new = true))?;
+    if is_new { Ok(()) } else { Err(Error::new_err(format!("the device is already open, on {}", device.name()))) }
 }
 
 /// Whether this process is a fork of one that had begun to use the device.

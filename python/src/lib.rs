@@ -55,7 +55,7 @@ mod _tilewright {
     use super::{
         _destroy_device, Error,
         call::call,
-        device::synchronize,
+        device::{adapters, synchronize, use_adapter},
         device_name,
         graph::{PyCompiledGraph, compile_graph},
         launch_count, manual_seed, operators,

@@ -6,6 +6,7 @@ from ._tilewright import (
     SparseTensor,
     Tensor,
     __version__,
+    adapters,
     call,
     compile_graph,
     device_name,
@@ -14,6 +15,7 @@ from ._tilewright import (
     manual_seed,
     operators,
     synchronize,
+    use_adapter,
 )
 
 __all__ = [
@@ -22,6 +24,7 @@ __all__ = [
     "SparseTensor",
     "Tensor",
     "__version__",
+    "adapters",
     "call",
     "compile_graph",
     "device_name",
@@ -30,4 +33,5 @@ __all__ = [
     "manual_seed",
     "operators",
     "synchronize",
+    "use_adapter",
 ]
