@@ -10,7 +10,7 @@ static DEVICE: PyOnceLock<Device> = PyOnceLock::new();
 static OPENER: AtomicU32 = AtomicU32::new(0);
 
 pub(crate) fn device(py: Python<'_>) -> PyResult<&'static Device> {
-    opened(py)?.map_or_else(|| open(py, Device::new), Ok)
+    opened(py)?.map_or_else(|| open(py, crate::ranks::open_device), Ok)
 }
 
 /// The device, if it is open. A program that stays on the CPU may still ask it to wait, or how much memory it holds.

@@ -6,6 +6,7 @@ mod device;
 mod error;
 mod graph;
 mod modes;
+mod ranks;
 mod tensor;
 mod torch;
 mod value;

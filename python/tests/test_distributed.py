@@ -1,5 +1,6 @@
 """Two processes on loopback, under `torchrun`."""
 
+import glob
 import os
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import tilewright.torch
 DEVICE = "tilewright"
 dist.init_process_group("gloo", timeout=datetime.timedelta(hours=1))
 rank = dist.get_rank()
+torch.accelerator.set_device_index(rank)
 
 def mine():
     return (torch.arange(4.0) + 10 * rank).to(DEVICE)
@@ -61,8 +63,8 @@ def new_model(seed):
 
 inputs = torch.arange(12.0).view(4, 3).sin()
 alone = losses(new_model(0), inputs, lambda loss: loss)
-for options in ({"find_unused_parameters": True, "gradient_as_bucket_view": True}, {"device_ids": [0]}, {}):
-    model = torch.nn.parallel.DistributedDataParallel(new_model(rank).to(DEVICE), **options)
+for options in ({"find_unused_parameters": True, "gradient_as_bucket_view": True}, {"device_ids": [rank]}, {}):
+    model = torch.nn.parallel.DistributedDataParallel(new_model(rank).to(rank), **options)
     assert_close(losses(model, inputs.chunk(2)[rank].to(DEVICE), mean), alone, rtol=1e-4, atol=1e-6)
 
 loss = model(inputs.to(DEVICE)).sum()
@@ -87,3 +89,19 @@ def test_two_ranks_train_as_one_process_does_and_notice_a_death(tmp_path):
     settings = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     done = subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, text=True, timeout=300)
     assert "rank 0 passed" in done.stdout, done.stderr
+
+
+@pytest.mark.adapter
+def test_local_ranks_take_turns_among_adapters():
+    """Two builds of lavapipe stand for two GPUs."""
+    drivers = [os.environ.get("VK_DRIVER_FILES"), *glob.glob("/usr/share/vulkan/icd.d/lvp_icd.*.json")]
+    if not drivers[0] or len(set(drivers)) < 2:
+        pytest.skip("it needs the system's lavapipe, and another in VK_DRIVER_FILES")
+
+    def position(**variables):
+        program = "import tilewright as t; print(t.adapters().index(t.device_name()))"
+        settings = os.environ | {"VK_DRIVER_FILES": os.pathsep.join(drivers), "TILEWRIGHT_DEVICE": "gpu"} | variables
+        return int(subprocess.check_output([sys.executable, "-c", program], env=settings))
+
+    assert [position(LOCAL_RANK=rank) for rank in "012"] == [0, 1, 0]
+    assert position(LOCAL_RANK="1", TILEWRIGHT_ADAPTER="0") == 0

@@ -13,7 +13,7 @@ use crate::{
     view::reshaped,
     where_else,
 };
-use tilewright_runtime::{DType, Error, Literal, Result, Tensor};
+use tilewright_runtime::{DType, Error, Result, Tensor};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reduction {

@@ -1,5 +1,6 @@
 """New tensors, views, and copies between devices."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -31,7 +32,8 @@ _copy, _convert = native(aten.copy_.default), native(aten._to_copy.default)
 
 
 def _require_ours(device: torch.device | None) -> None:
-    if device is not None and device.index:
+    # Programs for `torchrun` name their device by their rank.
+    if device is not None and device.index and str(device.index) != os.environ.get("LOCAL_RANK"):
         raise Error(f"there is no device {device}: a process has only {NAME}:0")
 
 

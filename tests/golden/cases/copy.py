@@ -127,6 +127,6 @@ case("bernoulli_.float", randn(3), 1.5).fails("p")
 
 # Draws differ from PyTorch's, unless the parameter decides them. The PyTorch device's tests look at their distributions.
 case("poisson", torch.zeros(2, 3, dtype=f16))
-case("_standard_gamma", torch.zeros(3))
+case("_standard_gamma", torch.zeros(3)).own_precision()
 case("_sample_dirichlet", torch.ones(3, 1))
 case("poisson", randn(3, dtype=i64)).fails("input")
