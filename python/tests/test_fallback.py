@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 import torch
 import torchvision
-from torch.nn import functional as F
 from torch.testing import assert_close
 
 import tilewright
@@ -74,6 +73,17 @@ def test_writes_reach_views_and_outputs_are_resized():
 
     x = torch.rand(3, 3) + 1
     assert_close(run(x.to(DEVICE)), run(x), check_device=False)
+
+
+def test_an_operator_writes_lists_of_tensors():
+    def run(device):
+        weight = torch.nn.Parameter(torch.ones(2, device=device))
+        weight.grad = torch.tensor([2.0, -3], device=device)
+        optimizer = torch.optim.Adagrad([weight], fused=True)
+        optimizer.step()
+        return weight, optimizer.state[weight]["sum"]
+
+    assert_close(run(DEVICE), run("cpu"), check_device=False)
 
 
 @torch.library.custom_op("fallback_test::add_", mutates_args=["total"], device_types="cpu")

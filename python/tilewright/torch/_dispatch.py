@@ -107,6 +107,11 @@ def _writing_out(op: Operator, form: Operator) -> Function:
     return run
 
 
+def _writes_one_tensor(op: Operator) -> bool:
+    types = [str(argument.type) for argument in op._schema.arguments if argument.alias_info]
+    return types == ["Tensor"]
+
+
 def _in_place(op: Operator, form: Operator, input: Tensor, /, *args: Any, **kwargs: Any) -> Tensor:
     result = function_for(form)(input, *args, **kwargs)
     if result.shape != input.shape:
@@ -124,7 +129,7 @@ def _derived(op: Operator) -> Function:
     stem = op.overloadpacket.__name__
     if any(argument.is_out for argument in op._schema.arguments) and (form := _functional_form(op, stem)):
         return _writing_out(op, form)
-    form = _functional_form(op, stem[:-1]) if stem.endswith("_") else None
+    form = _functional_form(op, stem[:-1]) if stem.endswith("_") and _writes_one_tensor(op) else None
     if op in decomposition_table and form not in COMPOSITIONS:
         return checked(op, partial(_unless_circular, op, decomposition_table[op]))
     if form:

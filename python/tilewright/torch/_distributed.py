@@ -1,5 +1,6 @@
 """`torch.distributed` on tensors of the device: Gloo works on copies of them on the CPU."""
 
+import os
 import warnings
 from functools import cache, partial
 from typing import Any
@@ -108,6 +109,9 @@ def register() -> None:
             untraced(function.func)
             _operators.impl(name, function, "PrivateUse1")
     dist.Backend.backend_capability["gloo"].append(NAME)
+    # `DistributedDataParallel` looks up a stream by its device's index, which a program sets to its rank.
+    if (rank := os.environ.get("LOCAL_RANK", "")).isdecimal():
+        vars(torch.nn.parallel._functions).update(_streams=[None] * (int(rank) + 1))
 
 
 def _op(name: str) -> Operator:

@@ -125,7 +125,7 @@ case("bernoulli_.float", randn(3, 7, dtype=f16)[:, 1:6], 1.0)
 case("bernoulli_.float", randn(13, dtype=b8), 0.0)
 case("bernoulli_.float", randn(3), 1.5).fails("p")
 
-# Draws differ from PyTorch's, unless the parameter decides them. The PyTorch device's tests look at their distributions.
+# Draws differ from PyTorch's, unless the parameter decides them. The device's tests look at their distributions.
 case("poisson", torch.zeros(2, 3, dtype=f16))
 case("_standard_gamma", torch.zeros(3)).own_precision()
 case("_sample_dirichlet", torch.ones(3, 1))
