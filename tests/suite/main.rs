@@ -23,6 +23,7 @@ mod launches;
 mod maths;
 #[cfg(feature = "ops")]
 mod operator_docs;
+mod precision;
 mod profiles;
 mod random_kernels;
 mod refusals;

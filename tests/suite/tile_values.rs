@@ -116,7 +116,12 @@ fn zipped_tiles_are_reduced_together() -> Result<()> {
 
 #[kernel]
 fn mix_product<T: Float>(a: &View<T, 2>, b: &View<T, 2>, out: &mut View<f32, 2>, #[comptime] t: Tiling) {
-    out.store([0, 0], mixed(dot(a.tile([0, 0], [t.m, t.k]), b.tile([0, 0], [t.k, t.n]))));
+    // Arithmetic on zeros is made of constants alone.
+    let mut sum = Tile::<f32>::zeros([t.m, t.n]);
+    sum *= 3.0;
+    sum += Tile::<f32>::zeros([t.m, t.n]);
+    sum += dot(a.tile([0, 0], [t.m, t.k]), b.tile([0, 0], [t.k, t.n]));
+    out.store([0, 0], mixed(sum));
 }
 
 /// The first tiling gives each subgroup whole rows, and the second cannot.

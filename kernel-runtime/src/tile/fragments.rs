@@ -154,12 +154,16 @@ impl Fragments {
     }
 
     /// Rounds to the nearest, where a product cuts its sums off.
+    ///
+    /// Here and in [`scale`](Self::scale) zeros are folded, since naga refuses fragments in an expression of constants.
     pub fn add(sums: Vector<Any>, others: Vector<Any>) -> Vector<Any> {
-        sums.zip(others, |a, b| handle(emit_sum(Op::FragmentAdd(a.id(), b.id()))))
+        sums.zip(others, |a, b| if a.id() == zero() { b } else { handle(emit_sum(Op::FragmentAdd(a.id(), b.id()))) })
     }
 
     pub fn scale(sums: Vector<Any>, factor: Raw) -> Vector<Any> {
-        sums.map(|sum| handle(emit_sum(Op::FragmentScale(sum.id(), factor.id()))))
+        let keeps_zero = factor.as_literal().is_some_and(|factor| factor.to_f64().is_finite());
+        let scaled = |sum: ValueId| emit_sum(Op::FragmentScale(sum, factor.id()));
+        sums.map(|sum| if keeps_zero && sum.id() == zero() { handle(zero()) } else { handle(scaled(sum.id())) })
     }
 
     /// Strips one fragment high, in which neighbouring threads have neighbouring runs. Each comes with those runs' places.

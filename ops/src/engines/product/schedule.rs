@@ -53,8 +53,8 @@ const JOIN_NS: usize = 4200;
 /// Of partial sums, which are written and read again.
 const JOINED_BYTES_PER_NS: usize = 3200;
 /// Three more launches, and three passes over the factors.
-const SCALING_NS: usize = 8000;
-const SCALED_BYTES_PER_NS: usize = 1200;
+const SCALING_NS: usize = 14_000;
+const SCALED_BYTES_PER_NS: usize = 900;
 /// A fused product stays one launch, unless a split saves more than this.
 const FUSED_JOIN_NS: usize = 20_000;
 const MAX_PARTIAL_BYTES: usize = 32 << 20;
