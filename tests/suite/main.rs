@@ -23,6 +23,7 @@ mod launches;
 mod maths;
 #[cfg(feature = "ops")]
 mod operator_docs;
+#[cfg(feature = "ops")]
 mod precision;
 mod profiles;
 mod random_kernels;
