@@ -26,6 +26,7 @@ mod maths;
 mod operator_docs;
 #[cfg(feature = "ops")]
 mod other_gpus;
+#[cfg(feature = "ops")]
 mod precision;
 mod profiles;
 mod random_kernels;
