@@ -107,6 +107,7 @@ impl<T: Element> Precision<T> {
 fn check(cases: &[Case]) {
     let device = Device::new().unwrap();
     let mut faults: Vec<_> = cases.iter().filter_map(|case| SINGLE.fault(&device, case)).collect();
+    // Lavapipe takes most of a minute to compile these in emulated f64, whose operations `doubles.rs` tests.
     if device.target().f64 {
         faults.extend(cases.iter().filter_map(|case| DOUBLE.fault(&device, case)));
     }

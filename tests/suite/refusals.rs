@@ -90,18 +90,18 @@ fn each_names_its_line_and_its_cause() {
 }
 
 #[kernel]
-fn demanding(out: &mut View<f32>, #[comptime] wants_subgroups: bool) {
+fn demanding(out: &mut View<f64>, #[comptime] wants_subgroups: bool) {
     if wants_subgroups {
-        out[0] = subgroup_sum(out[1]); // <- subgroups
+        out[0] = subgroup_sum(out[1] as f32) as f64; // <- subgroups
     } else {
-        out[0] = (out[1] as f64 / 3.0) as f32; // <- f64
+        out.atomic_add(0, 1.0); // <- atomics
     }
 }
 
 #[test]
 fn a_missing_feature_is_named() -> Result<()> {
-    let out = Tensor::zeros(&Device::open(Backend::Cpu, true)?, &[2], DType::F32)?;
-    for (feature, cause) in [("subgroups", "no subgroup operations"), ("f64", "f64")] {
+    let out = Tensor::zeros(&Device::open(Backend::Cpu, true)?, &[2], DType::F64)?;
+    for (feature, cause) in [("subgroups", "no subgroup operations"), ("atomics", "64-bit atomics")] {
         let line = marked!(include_str!("refusals.rs"), feature);
         let source = demanding::wgsl(&Target::portable(), &out.spec(), feature == "subgroups");
         assert_says(&assert_fails(source, ErrorKind::Kernel, cause), &line);
