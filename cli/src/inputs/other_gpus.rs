@@ -29,7 +29,6 @@ fn recorded_work_is_refused_only_for_its_size() {
     let cases: Vec<_> =
         cases.filter(|(row, case)| case.graph.is_some() || seen.insert((&row.op, &case.text))).collect();
     let gpus = [
-        ("h100", Target::h100()),
         ("Apple", Target::apple()),
         ("AMD", Target::amd()),
         ("Intel", Target::intel()),
