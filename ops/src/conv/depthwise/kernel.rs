@@ -158,8 +158,12 @@ fn sum_over_workgroup<T: Number>(values: Vector<T>) -> Vector<T> {
     let (values, target) = (values.to_vec(), target());
     let subgroups = GRADIENT_THREADS / target.subgroups.map_or(1, |sizes| sizes.min as usize);
     let most = target.workgroup_bytes as usize / (subgroups * values[0].dtype().size()).next_multiple_of(16);
-    let sum = |some: &[Val<T>]| group_reduce(Vector::from_iter(some.to_vec()), GRADIENT_THREADS.into(), |a, b| a + b);
-    values.chunks(most).flat_map(sum).collect()
+    values.chunks(most).flat_map(|some| sum_at_once(Vector::from_iter(some.to_vec()))).collect()
+}
+
+#[device]
+fn sum_at_once<T: Number>(values: Vector<T>) -> Vector<T> {
+    group_reduce(values, GRADIENT_THREADS, |a, b| a + b)
 }
 
 /// A workgroup sums one filter's gradient over its share of the blocks. `out` has the axes split, filter and two of taps.
