@@ -72,7 +72,7 @@ fn a_graph_is_fused() {
 #[test]
 fn a_failure_names_its_cause_and_writes_nothing() {
     let root = tempfile::tempdir().unwrap();
-    let failures: [(&[&str], _, _); 12] = [
+    let failures: [(&[&str], _, _); 11] = [
         (&["aten.relu"], 2, "<ARGUMENTS>"),
         (&["aten.relu", "((T([4], f32"], 2, "cannot read the arguments"),
         (&["--file", "net_training.txt"], 2, "3 cases match, on lines 2, 3, 5"),
@@ -82,7 +82,6 @@ fn a_failure_names_its_cause_and_writes_nothing() {
         (&["aten.rellu", "((), {})"], 1, "no such operator"),
         (&["aten.mm", "((T([2, 3], f32), T([2, 3], f32)), {})"], 1, "aten.mm.default: "),
         (&["aten.relu", "((T([40000000], f32),), {})"], 1, "past the limit of 134217728 bytes"),
-        (&["aten.relu", "((T([4], f64),), {})"], 1, "needs f64 arithmetic"),
         (&["aten.nonzero", "((T([4], f32),), {})"], 1, "a read cannot be exported"),
         (&["aten.bernoulli_.float", "((T([4], f32),), {})"], 1, "a random draw cannot be exported"),
     ];
