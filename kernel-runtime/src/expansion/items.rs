@@ -68,9 +68,11 @@ impl<'a, I: Iterator<Item: Optional> + 'a> Probe<I> {
     }
 }
 
+type Snapshot<V> = fn(V) -> V;
+
 impl<I: Iterator<Item: Value>> Probe<I> {
     /// `copied` would copy the handles of variables, and not their values.
-    pub fn snapshots(self) -> std::iter::Map<I, fn(I::Item) -> I::Item> {
+    pub fn snapshots(self) -> std::iter::Map<I, Snapshot<I::Item>> {
         self.0.map(snapshot)
     }
 }
