@@ -33,7 +33,7 @@ ops! {
         }
         let (places, wide) = ([Some(indices.clone())], input.dtype().wide());
         let rows = crate::index(input, &places)?;
-        let norms = crate::linalg_vector_norm_with(&rows, norm_type.into(), Some(&[-1]), true, Some(wide))?;
+        let norms = crate::linalg_vector_norm_with(&rows, norm_type, Some(&[-1]), true, Some(wide))?;
         let shrunk = formula!(wide, |x, norm, most| select(norm > most, x * (most / (norm + 1e-7)), x));
         map_into(shrunk, &[("input", (&rows).into()), ("input", (&norms).into()), ("max_norm", max_norm.into())], &rows)?;
         crate::index_put_(input, &places, &rows)
