@@ -17,7 +17,7 @@ type Load<'a> = dyn Fn([Val<usize>; 2], Val<usize>) -> Vector<Any> + 'a;
 pub struct TileOperand<'a> {
     pub(super) description: Description,
     pub(super) source: Source<'a>,
-    /// The elements that one instruction loads.
+    /// The elements that are best loaded at once.
     run: usize,
 }
 
@@ -109,7 +109,7 @@ impl<'a> TileOperand<'a> {
                 (0..count).step_by(run).flat_map(piece).collect()
             }));
         }
-        Self { run: run.min(self.run), ..self }
+        Self { run, ..self }
     }
 
     /// The elements as a tile, converted as by `as`.

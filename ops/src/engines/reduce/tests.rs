@@ -27,6 +27,33 @@ fn a_prologue_and_an_epilogue_join_one_launch() -> Result<()> {
     Ok(())
 }
 
+/// A chunk is one wide access of the result, which may be several of a source or a part of one.
+#[test]
+fn sources_and_results_of_any_widths_meet_in_a_tile() -> Result<()> {
+    let (device, sizes) = (Device::new()?, [3, 64]);
+    let values: Vec<f32> = (0..192).map(|i| (i % 7) as f32).collect();
+    let expected = Vec::from_iter(values.chunks(64).flat_map(|row| row.iter().map(|x| row.iter().sum::<f32>() + x)));
+    let dtypes = [DType::F16, DType::F32, DType::I64];
+    for (from, to) in dtypes.into_iter().flat_map(|from| dtypes.map(|to| (from, to))) {
+        let x = crate::copy::contiguous_as(&Tensor::from_slice(&device, &values, &sizes)?, from)?;
+        let out = Tensor::empty(&device, &sizes, to)?;
+        Reduction {
+            sizes: &sizes,
+            axes: [1].into_iter().collect(),
+            sources: &[Source::Tensor(&x)],
+            terms: unchanged(DType::F32),
+            fold: Fold::Sums(1),
+            dtype: DType::F32,
+            later_sources: &[],
+            results: formulas!(DType::F32, |sum, x| [sum + x]),
+            outputs: &[Output::Element(&out)],
+        }
+        .run()?;
+        assert_eq!(crate::copy::contiguous_as(&out, DType::F32)?.to_vec::<f32>()?, expected, "{from} to {to}");
+    }
+    Ok(())
+}
+
 #[test]
 fn a_split_sum_has_the_same_bits_on_every_run() -> Result<()> {
     let device = Device::new()?;

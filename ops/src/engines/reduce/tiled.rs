@@ -81,12 +81,12 @@ impl Rows<'_> {
         (self.row(i) < product(self.kept)) & self.has_column(j)
     }
 
-    /// Where the chunk at a place of the tile starts.
+    /// Where the element at a place of the tile lies.
     fn index(&self, [i, j]: [usize; 2]) -> Vector<usize> {
         let row = self.row(i).min(product(self.kept) - 1);
         let chunk = select(self.has_column(j), j / self.teams.lanes, product(self.reduced) - 1);
         let index = unravel(row, self.kept).concat(unravel(chunk, self.reduced));
-        index.with(index.len() - 1, index[index.len() - 1] * self.teams.lanes)
+        index.with(index.len() - 1, index[index.len() - 1] * self.teams.lanes + j % self.teams.lanes)
     }
 
     fn load(&self, input: &Input) -> Tile<Any> {
