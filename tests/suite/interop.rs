@@ -65,6 +65,8 @@ fn kernels_keep_to_what_the_program_requested() -> Result<()> {
     let full = program_device(&Device::wgpu_descriptor(&ADAPTER, wgpu::ExperimentalFeatures::disabled()))?;
     let mut adapter = Device::adapters().into_iter().find(|adapter| adapter.name == full.name()).unwrap();
     adapter.target.fragments = None;
+    // Only an open device can find this out.
+    adapter.target.rounds_to_f16 = full.target().rounds_to_f16;
     assert_eq!(*full.target(), adapter.target);
 
     let required_limits = wgpu::Limits::downlevel_webgl2_defaults();
