@@ -206,10 +206,10 @@ fn a_product_runs_with_whichever_schedule_is_stored_as_fastest() -> Result<()> {
         settings.workgroup_sizes = vec![64, 7];
         tune::set(&device, Some(settings));
         let x = Tensor::from_slice(&device, &[1.0_f32; 16 * 25], &[1, 16, 5, 5])?;
-        let w = Tensor::from_slice(&device, &[0.5_f32; 4 * 16 * 9], &[4, 16, 3, 3])?;
+        let w = Tensor::from_slice(&device, &[0.5_f32; 12 * 16 * 9], &[12, 16, 3, 3])?;
         let launches = profile::launches(|| {
             let y = ops::convolution(&x, &w, None, &[1], &[0], &[1], false, &[0], 1)?;
-            assert_eq!(y.to_vec::<f32>()?, [72.0; 36]);
+            assert_eq!(y.to_vec::<f32>()?, [72.0; 108]);
             Ok(())
         })?;
         let product = launches.iter().find(|launch| launch.tiling.is_some()).unwrap();
