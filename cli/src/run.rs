@@ -3,7 +3,7 @@
 use crate::case::{Case, Row};
 use crate::check::{Checker, Verdict};
 use crate::measure::{Ceilings, Measurement, measure};
-use crate::report::{Report, Steps, note, plain};
+use crate::report::{ModelSteps, Report, note, plain};
 use crate::select::{Filter, Selection};
 use crate::{Failure, Status, read};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -126,7 +126,7 @@ fn time(options: &Options, selection: &Selection, report: &Report, tally: &mut T
     let mut bench =
         Bench { device, tuning, ceilings: options.profile.then(Default::default), measured: HashMap::new() };
     let progress = progress_bar(selection);
-    let mut steps = Steps::default();
+    let mut steps = ModelSteps::default();
     for &(workload, row) in &selection.rows {
         progress.set_message(plain(&format!("{} {}", row.op, row.name)));
         let outcome = row.case.as_ref().map_err(String::clone).and_then(|case| bench.outcome(row, case));

@@ -86,7 +86,7 @@ fn slices_options_arrays_and_explicit_dtypes() -> Result<()> {
 }
 
 #[device]
-trait Step {
+trait Transform {
     fn step(x: u32) -> u32;
 }
 
@@ -94,21 +94,21 @@ struct Double;
 struct Square;
 
 #[device]
-impl Step for Double {
+impl Transform for Double {
     fn step(x: u32) -> u32 {
         x + x
     }
 }
 
 #[device]
-impl Step for Square {
+impl Transform for Square {
     fn step(x: u32) -> u32 {
         x * x
     }
 }
 
 #[kernel(workgroup_size = 1)]
-fn specialised<S: Step, const N: u32>(out: &mut View<u32>, #[comptime] last: fn(u32) -> u32, #[comptime] k: u32) {
+fn specialised<S: Transform, const N: u32>(out: &mut View<u32>, #[comptime] last: fn(u32) -> u32, #[comptime] k: u32) {
     out[0] = S::step(N) + comptime! { last(k) };
 }
 

@@ -2,7 +2,7 @@
 
 mod steps;
 
-pub use steps::Steps;
+pub use steps::ModelSteps;
 
 use crate::case::{Row, Workload};
 use crate::check::Verdict;

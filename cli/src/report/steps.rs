@@ -9,24 +9,24 @@ const COSTLIEST: usize = 5;
 
 /// For each file, the steps of its models.
 #[derive(Default)]
-pub struct Steps<'a>(Vec<FileSteps<'a>>);
+pub struct ModelSteps<'a>(Vec<FileSteps<'a>>);
 
 struct FileSteps<'a> {
     workload: &'a Workload,
     /// In the order of the models' first rows.
-    steps: Vec<Step<'a>>,
+    steps: Vec<ModelStep<'a>>,
     positions: HashMap<&'a str, usize>,
 }
 
 #[derive(Default)]
-struct Step<'a> {
+struct ModelStep<'a> {
     model: &'a str,
     rows: usize,
     timed_rows: usize,
     seconds_by_op: BTreeMap<&'a str, f64>,
 }
 
-impl<'a> Steps<'a> {
+impl<'a> ModelSteps<'a> {
     /// Counts a timed row for each of its models, if it has a count. A file's rows come together.
     pub fn add(&mut self, workload: &'a Workload, row: &'a Row, seconds: f64) {
         let Some(count) = row.case.as_ref().ok().and_then(|case| case.count) else { return };
@@ -46,7 +46,7 @@ impl<'a> FileSteps<'a> {
         let (mut steps, mut positions) = (Vec::new(), HashMap::new());
         for model in workload.rows.iter().filter(|row| row.case.is_ok()).flat_map(Row::models) {
             positions.entry(model).or_insert_with(|| {
-                steps.push(Step { model, ..Step::default() });
+                steps.push(ModelStep { model, ..ModelStep::default() });
                 steps.len() - 1
             });
         }
@@ -61,14 +61,14 @@ impl<'a> FileSteps<'a> {
     }
 }
 
-impl fmt::Display for Steps<'_> {
+impl fmt::Display for ModelSteps<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut timed = self.0.iter().flat_map(|file| &file.steps).filter(|step| step.timed_rows > 0);
         timed.try_for_each(|step| write!(f, "\n{step}"))
     }
 }
 
-impl fmt::Display for Step<'_> {
+impl fmt::Display for ModelStep<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let total: f64 = self.seconds_by_op.values().sum();
         write!(f, "{}: step time {:.3} ms", plain(self.model), total * 1e3)?;
@@ -87,7 +87,7 @@ impl fmt::Display for Step<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::Steps;
+    use super::ModelSteps;
     use crate::case::Workload;
 
     /// The report on a table of operators, models and counts, in which each call but `untimed` takes 1 ms.
@@ -95,7 +95,7 @@ mod tests {
         let rows: String = rows.iter().map(|row| format!("{row};((), {{}})\n")).collect();
         let rows = crate::read::rows("file", format!("op;{header};count;args\n{rows}").into()).unwrap();
         let table = Workload { source: String::new(), rows };
-        let mut steps = Steps::default();
+        let mut steps = ModelSteps::default();
         table.rows.iter().filter(|row| row.op != "aten.untimed").for_each(|row| steps.add(&table, row, 1e-3));
         steps.to_string().lines().filter(|line| !line.is_empty()).map(|line| line.trim().into()).collect()
     }

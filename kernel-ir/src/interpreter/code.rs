@@ -21,7 +21,7 @@ pub(super) struct Code {
     pub has_storage_atomics: bool,
     /// A guess at the steps that a workgroup takes, summed over its threads.
     pub work: u64,
-    pub body: Box<[Step]>,
+    pub body: Box<[Instruction]>,
 }
 
 /// A word that no step writes.
@@ -59,7 +59,7 @@ pub(super) struct Place {
 
 /// A value is used only by threads that were active where it was made, so only `Assign` and the steps that touch
 /// memory need to spare the other threads.
-pub(super) enum Step {
+pub(super) enum Instruction {
     Calculate(Calculation),
     Copy {
         to: Slot,
@@ -83,19 +83,19 @@ pub(super) enum Step {
 pub(super) enum Control {
     If {
         condition: Slot,
-        then: Box<[Step]>,
-        otherwise: Box<[Step]>,
+        then: Box<[Instruction]>,
+        otherwise: Box<[Instruction]>,
     },
     /// Jumps name a block or a loop by its depth.
     Block {
         depth: usize,
-        body: Box<[Step]>,
+        body: Box<[Instruction]>,
     },
     /// `advance` runs after each round, and after a `Continue`.
     Loop {
         depth: usize,
-        body: Box<[Step]>,
-        advance: Box<[Step]>,
+        body: Box<[Instruction]>,
+        advance: Box<[Instruction]>,
     },
     BreakUnless {
         condition: Slot,

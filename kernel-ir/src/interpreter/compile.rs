@@ -2,7 +2,7 @@
 
 use super::arithmetic::{self, Calculation, Function};
 use super::code::{
-    Array, AtomicStep, Check, Code, Control, FragmentPlace, FragmentStep, Home, Place, Step, SubgroupStep,
+    Array, AtomicStep, Check, Code, Control, FragmentPlace, FragmentStep, Home, Instruction, Place, SubgroupStep,
 };
 use super::fault::{Cause, Fault};
 use super::liveness::{self, Owner};
@@ -63,13 +63,13 @@ pub(super) fn compile(kernel: &Kernel, target: &Target) -> Result<Code, Fault> {
     })
 }
 
-fn work(steps: &[Step]) -> u64 {
-    let of_step = |step: &Step| match step {
-        Step::Control(Control::If { then, otherwise, .. }) => work(then).saturating_add(work(otherwise)),
-        Step::Control(Control::Block { body, .. }) => work(body),
-        Step::Control(Control::Loop { body, .. }) => work(body).saturating_mul(TYPICAL_ROUNDS),
-        Step::Load(_, scalars) | Step::Store(_, scalars) => 4 * scalars.len() as u64,
-        Step::Fragment(_) => 64,
+fn work(steps: &[Instruction]) -> u64 {
+    let of_step = |step: &Instruction| match step {
+        Instruction::Control(Control::If { then, otherwise, .. }) => work(then).saturating_add(work(otherwise)),
+        Instruction::Control(Control::Block { body, .. }) => work(body),
+        Instruction::Control(Control::Loop { body, .. }) => work(body).saturating_mul(TYPICAL_ROUNDS),
+        Instruction::Load(_, scalars) | Instruction::Store(_, scalars) => 4 * scalars.len() as u64,
+        Instruction::Fragment(_) => 64,
         _ => 1,
     };
     steps.iter().map(of_step).fold(0, u64::saturating_add)
@@ -81,7 +81,7 @@ struct Compiler<'a> {
     slots: Slots<'a>,
     deaths: std::vec::IntoIter<Vec<Owner>>,
     /// The list being made.
-    steps: Vec<Step>,
+    steps: Vec<Instruction>,
     /// The enclosing blocks and loops.
     labels: Vec<Label>,
     depth: usize,
@@ -98,13 +98,13 @@ type Outcome<T = ()> = Result<T, Cause>;
 
 impl Compiler<'_> {
     /// The steps that `emit` makes, as a list of their own.
-    fn nested(&mut self, emit: impl FnOnce(&mut Self) -> Outcome) -> Outcome<Box<[Step]>> {
+    fn nested(&mut self, emit: impl FnOnce(&mut Self) -> Outcome) -> Outcome<Box<[Instruction]>> {
         let outer = std::mem::take(&mut self.steps);
         emit(self)?;
         Ok(std::mem::replace(&mut self.steps, outer).into())
     }
 
-    fn list(&mut self, body: &[Statement]) -> Outcome<Box<[Step]>> {
+    fn list(&mut self, body: &[Statement]) -> Outcome<Box<[Instruction]>> {
         self.nested(|this| this.statements(body))
     }
 
@@ -122,9 +122,9 @@ impl Compiler<'_> {
     }
 
     /// Emits a statement's steps, or gives its last.
-    fn statement(&mut self, kind: &Kind) -> Outcome<Option<Step>> {
+    fn statement(&mut self, kind: &Kind) -> Outcome<Option<Instruction>> {
         if self.has_fragment(kind) {
-            self.steps.push(Step::Check(Check::WholeSubgroups, self.location));
+            self.steps.push(Instruction::Check(Check::WholeSubgroups, self.location));
         }
         Ok(Some(match *kind {
             Kind::Let(id) => return self.value(id),
@@ -140,40 +140,44 @@ impl Compiler<'_> {
             Kind::Assign(variable, value) => {
                 for (scalar, from) in self.slots.all(value)?.into_iter().enumerate() {
                     let to = self.slots.held(Owner::variable(self.kernel, variable), scalar)?;
-                    self.steps.extend(to.slots().zip(from.slots()).map(|(to, from)| Step::Assign { to, from }));
+                    self.steps.extend(to.slots().zip(from.slots()).map(|(to, from)| Instruction::Assign { to, from }));
                 }
                 return Ok(None);
             }
             Kind::Store(access, ref values) => {
                 let values = values.iter().map(|&value| self.slots.get(value)).collect::<Outcome<_>>()?;
-                Step::Store(Box::new(self.place(access, true)?), values)
+                Instruction::Store(Box::new(self.place(access, true)?), values)
             }
             Kind::FragmentStore(access, value) => {
                 let place = self.fragment_place(access, self.kernel.value(value).ty, true)?;
-                Step::Fragment(Box::new(FragmentStep::Store(place, self.slots.all(value)?)))
+                Instruction::Fragment(Box::new(FragmentStep::Store(place, self.slots.all(value)?)))
             }
             Kind::If { condition, ref then, ref otherwise } => {
                 let condition = self.slots.get(condition)?.low;
-                Step::Control(Control::If { condition, then: self.list(then)?, otherwise: self.list(otherwise)? })
+                Instruction::Control(Control::If {
+                    condition,
+                    then: self.list(then)?,
+                    otherwise: self.list(otherwise)?,
+                })
             }
             Kind::Block { label, ref body } => {
-                Step::Control(Control::Block { depth: self.enter(label), body: self.list(body)? })
+                Instruction::Control(Control::Block { depth: self.enter(label), body: self.list(body)? })
             }
             Kind::Loop { label, ref body } => {
                 let (depth, body) = (self.enter(label), self.nested(|this| this.round(label, body))?);
-                Step::Control(Control::Loop { depth, body, advance: [].into() })
+                Instruction::Control(Control::Loop { depth, body, advance: [].into() })
             }
             Kind::For { label, counter, start, end, step, ref body } => {
                 self.counted_loop(label, counter, [start, end, step], body)?
             }
-            Kind::Break(label) => Step::Control(Control::Break(self.depth_of(label)?)),
-            Kind::Continue(label) => Step::Control(Control::Continue(self.depth_of(label)?)),
-            Kind::Return => Step::Control(Control::Return),
-            Kind::Barrier(barrier) => Step::Check(Check::Barrier(barrier), self.location),
+            Kind::Break(label) => Instruction::Control(Control::Break(self.depth_of(label)?)),
+            Kind::Continue(label) => Instruction::Control(Control::Continue(self.depth_of(label)?)),
+            Kind::Return => Instruction::Control(Control::Return),
+            Kind::Barrier(barrier) => Instruction::Check(Check::Barrier(barrier), self.location),
             Kind::Assert(condition, ref message) => {
-                Step::Check(Check::Assert(self.slots.get(condition)?, self.text(message)?), self.location)
+                Instruction::Check(Check::Assert(self.slots.get(condition)?, self.text(message)?), self.location)
             }
-            Kind::Print(ref message) => Step::Check(Check::Print(self.text(message)?), self.location),
+            Kind::Print(ref message) => Instruction::Check(Check::Print(self.text(message)?), self.location),
         }))
     }
 
@@ -192,7 +196,13 @@ impl Compiler<'_> {
         self.labels.iter().rposition(|&open| open == label).ok_or(Cause::Unsupported("a jump to no enclosing label"))
     }
 
-    fn counted_loop(&mut self, label: Label, id: ValueId, range: [ValueId; 3], body: &[Statement]) -> Outcome<Step> {
+    fn counted_loop(
+        &mut self,
+        label: Label,
+        id: ValueId,
+        range: [ValueId; 3],
+        body: &[Statement],
+    ) -> Outcome<Instruction> {
         let ty = self.kernel.value(id).ty;
         let [start, end, step] = range.map(|value| self.slots.get(value));
         let counter = self.slots.define(Owner(id.index()), ty)?[0];
@@ -201,7 +211,7 @@ impl Compiler<'_> {
         let body = self.nested(|this| {
             let below = this.slots.temporary(Type::Bool);
             this.steps.push(calculation(arithmetic::binary(Binary::Lt, ty), below, &[counter, end?])?);
-            this.steps.push(Step::Control(Control::BreakUnless { condition: below.low, depth }));
+            this.steps.push(Instruction::Control(Control::BreakUnless { condition: below.low, depth }));
             this.slots.give_back(below);
             this.round(label, body)
         })?;
@@ -212,23 +222,23 @@ impl Compiler<'_> {
             this.slots.give_back(next);
             Ok(())
         })?;
-        Ok(Step::Control(Control::Loop { depth, body, advance }))
+        Ok(Instruction::Control(Control::Loop { depth, body, advance }))
     }
 
     fn round(&mut self, label: Label, body: &[Statement]) -> Outcome {
         for memory in self.renewals.remove(&label).unwrap_or_default() {
             let array = self.array(memory)?;
-            self.steps.push(Step::Check(Check::Renew(array), self.location));
+            self.steps.push(Instruction::Check(Check::Renew(array), self.location));
         }
         self.statements(body)
     }
 
     fn copy(&mut self, to: Register, from: Register) {
-        self.steps.extend(to.slots().zip([from.low, from.high]).map(|(to, from)| Step::Copy { to, from }));
+        self.steps.extend(to.slots().zip([from.low, from.high]).map(|(to, from)| Instruction::Copy { to, from }));
     }
 
     /// Emits a value's steps, or gives its last.
-    fn value(&mut self, id: ValueId) -> Outcome<Option<Step>> {
+    fn value(&mut self, id: ValueId) -> Outcome<Option<Instruction>> {
         let (op, ty) = (self.kernel.value(id).op, self.kernel.value(id).ty);
         if liveness::alias(op).is_some() {
             return Ok(None);
@@ -242,7 +252,7 @@ impl Compiler<'_> {
             Op::Unary(op, a) => calculation(arithmetic::unary(op, type_of(a), ty), result, &operands)?,
             Op::Binary(op, a, _) => {
                 if matches!(op, Binary::Div | Binary::Rem) && ty.is_integer() {
-                    self.steps.push(Step::Check(Check::Divisor(operands[1]), self.location));
+                    self.steps.push(Instruction::Check(Check::Divisor(operands[1]), self.location));
                 }
                 calculation(arithmetic::binary(op, type_of(a)), result, &operands)?
             }
@@ -256,22 +266,22 @@ impl Compiler<'_> {
                 }
                 return Ok(None);
             }
-            Op::Load(access) => Step::Load(Box::new(self.place(access, false)?), results),
+            Op::Load(access) => Instruction::Load(Box::new(self.place(access, false)?), results),
             Op::Atomic(op, access, operand) => self.atomic(op, access, operand, result)?,
             Op::Subgroup(op, _) => {
                 let shuffles = matches!(op, Subgroup::Shuffle(_) | Subgroup::ShuffleXor(_));
                 let selector = if shuffles { operands[1].low } else { Slot::ZERO };
-                Step::Subgroup(SubgroupStep { op, ty, result: result.low, operand: operands[0].low, selector })
+                Instruction::Subgroup(SubgroupStep { op, ty, result: result.low, operand: operands[0].low, selector })
             }
             Op::FragmentLoad(_, access) => {
-                Step::Fragment(Box::new(FragmentStep::Load(self.fragment_place(access, ty, false)?, results)))
+                Instruction::Fragment(Box::new(FragmentStep::Load(self.fragment_place(access, ty, false)?, results)))
             }
             Op::FragmentMulAdd(left, right, sum) => {
                 if self.operand_format(left) != self.operand_format(right) {
                     return Err(Cause::Unsupported("a product of fragments of two formats"));
                 }
                 let (left, right, sum) = (self.slots.all(left)?, self.slots.all(right)?, self.slots.all(sum)?);
-                Step::Fragment(Box::new(FragmentStep::MulAdd { result: results, left, right, sum }))
+                Instruction::Fragment(Box::new(FragmentStep::MulAdd { result: results, left, right, sum }))
             }
             Op::FragmentAdd(a, b) | Op::FragmentScale(a, b) => {
                 let each = if matches!(op, Op::FragmentAdd(..)) { Binary::Add } else { Binary::Mul };
@@ -313,11 +323,11 @@ impl Compiler<'_> {
         Ok(FragmentPlace { start, stride: stride as usize, row_major })
     }
 
-    fn atomic(&mut self, op: Atomic, access: Access, operand: ValueId, result: Register) -> Outcome<Step> {
+    fn atomic(&mut self, op: Atomic, access: Access, operand: ValueId, result: Register) -> Outcome<Instruction> {
         self.has_storage_atomics |= self.kernel.memories[access.memory.index()].space == Space::Storage;
         let expected = if let Atomic::CompareExchange(id) = op { self.slots.get(id)? } else { Register::default() };
         let (place, operand) = (self.place(access, true)?, self.slots.get(operand)?);
-        Ok(Step::Atomic(Box::new(AtomicStep { op, place, result, operand, expected })))
+        Ok(Instruction::Atomic(Box::new(AtomicStep { op, place, result, operand, expected })))
     }
 
     fn place(&mut self, access: Access, writes: bool) -> Outcome<Place> {
@@ -354,8 +364,8 @@ impl Compiler<'_> {
     }
 }
 
-fn calculation(function: Option<Function>, result: Register, operands: &[Register]) -> Outcome<Step> {
+fn calculation(function: Option<Function>, result: Register, operands: &[Register]) -> Outcome<Instruction> {
     let function = function.ok_or(Cause::Unsupported("an operation on a type that does not have it"))?;
     let operands = std::array::from_fn(|i| operands.get(i).copied().unwrap_or_default());
-    Ok(Step::Calculate(Calculation { function, result, operands }))
+    Ok(Instruction::Calculate(Calculation { function, result, operands }))
 }

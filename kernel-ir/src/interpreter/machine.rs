@@ -2,7 +2,7 @@
 
 use super::GARBAGE;
 use super::access::Memories;
-use super::code::{Check, Code, Control, FragmentStep, Input, Step, Text};
+use super::code::{Check, Code, Control, FragmentStep, Input, Instruction, Text};
 use super::fault::{Cause, Fault, Thread};
 use super::mask::Mask;
 use super::races::Races;
@@ -102,7 +102,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs steps in the `active` threads, and gives those that reach the end.
-    fn list(&mut self, steps: &[Step], mut active: Mask) -> Result<Mask, Fault> {
+    fn list(&mut self, steps: &[Instruction], mut active: Mask) -> Result<Mask, Fault> {
         if steps.is_empty() {
             return Ok(active);
         }
@@ -112,17 +112,17 @@ impl<'a> Machine<'a> {
                 break;
             }
             match step {
-                Step::Calculate(calculation) => calculation.run(&self.registers, &span),
-                Step::Copy { to, from } => self.registers.copy(*to, *from, span.clone()),
-                Step::Assign { to, from } => active.runs().for_each(|run| self.registers.copy(*to, *from, run)),
-                Step::Load(place, results) => self.memories().load(place, results, &active)?,
-                Step::Store(place, values) => self.memories().store(place, values, &active)?,
-                Step::Atomic(atomic) => self.memories().atomic(atomic, &active)?,
-                Step::Subgroup(step) => subgroup::run(step, &self.registers, &active, self.code.subgroup_size),
-                Step::Fragment(step) => self.fragment(step, &active)?,
-                Step::Check(check, location) if self.launch.check => self.check(check, location, &active)?,
-                Step::Check(..) => {}
-                Step::Control(control) => {
+                Instruction::Calculate(calculation) => calculation.run(&self.registers, &span),
+                Instruction::Copy { to, from } => self.registers.copy(*to, *from, span.clone()),
+                Instruction::Assign { to, from } => active.runs().for_each(|run| self.registers.copy(*to, *from, run)),
+                Instruction::Load(place, results) => self.memories().load(place, results, &active)?,
+                Instruction::Store(place, values) => self.memories().store(place, values, &active)?,
+                Instruction::Atomic(atomic) => self.memories().atomic(atomic, &active)?,
+                Instruction::Subgroup(step) => subgroup::run(step, &self.registers, &active, self.code.subgroup_size),
+                Instruction::Fragment(step) => self.fragment(step, &active)?,
+                Instruction::Check(check, location) if self.launch.check => self.check(check, location, &active)?,
+                Instruction::Check(..) => {}
+                Instruction::Control(control) => {
                     active = self.control(control, active)?;
                     span = active.span();
                 }

@@ -28,11 +28,11 @@ pub(super) struct Plan {
     overwritten: Vec<usize>,
     /// The bytes of each further storage. Slots count the inputs, and then these.
     temporaries: Vec<usize>,
-    steps: Vec<Step>,
+    steps: Vec<PlannedLaunch>,
     outputs: Vec<(usize, TensorSpec)>,
 }
 
-struct Step {
+struct PlannedLaunch {
     program: Arc<Program>,
     slots: Vec<Option<usize>>,
     /// The byte at which each binding starts.
@@ -92,7 +92,7 @@ impl Plan {
             let slot = |buffer: Option<(Tensor, bool)>| buffer.map(|(tensor, _)| plan.slot(&mut slots, &tensor));
             let slots = buffers.into_iter().map(slot).collect();
             let temporaries = plan.temporaries.len();
-            plan.steps.push(Step {
+            plan.steps.push(PlannedLaunch {
                 program,
                 slots,
                 starts,
@@ -146,7 +146,7 @@ impl Plan {
         self.walk(
             device,
             inputs,
-            |Step { program, slots, starts, parameters, workgroups, load, operator, .. }, temporaries| {
+            |PlannedLaunch { program, slots, starts, parameters, workgroups, load, operator, .. }, temporaries| {
                 let view = |slot| {
                     Tensor::from_parts(storage(inputs, temporaries, slot).clone(), TensorSpec::new(DType::U8, &[0]))
                 };
@@ -164,7 +164,7 @@ impl Plan {
         &self,
         device: &Device,
         inputs: &[&Tensor],
-        launch: impl Fn(&Step, &Temporaries) -> Result<()>,
+        launch: impl Fn(&PlannedLaunch, &Temporaries) -> Result<()>,
     ) -> Result<Vec<Tensor>> {
         let mut temporaries = Temporaries::new();
         for step in &self.steps {

@@ -253,7 +253,7 @@ impl<'a> Call<'a> {
         mapping: Mapping,
         body: &dyn Fn(&mut Arguments<'_>),
     ) -> Result<Specialised> {
-        let mut plan = crate::tile::Plan::default();
+        let mut plan = crate::tile::LayoutPlan::default();
         loop {
             let builder = Builder::new(self.kernel, self.workgroup_size as u32, target, self.location);
             let mut arguments = Arguments::new(&self.entries, &self.names);

@@ -24,7 +24,7 @@ pub use elementwise::{Mapped, TileOps};
 pub use operand::{Operand, Staged, TileOperand};
 pub use operators::Broadcast;
 pub use pipeline::pipeline;
-pub(crate) use plan::{Plan, Tiles};
+pub(crate) use plan::{LayoutPlan, Tiles};
 pub use product::dot;
 pub use tiling::Tiling;
 pub use zipped::{Zipped, zip_all};

@@ -39,7 +39,7 @@ struct Sums {
 
 /// What earlier runs of the body have found. It only grows, so the runs come to an end.
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct Plan {
+pub(crate) struct LayoutPlan {
     sums: FxHashMap<Class, Sums>,
     /// How each staged operand is used, by its number.
     forms: FxHashMap<usize, Vec<Form>>,
@@ -50,8 +50,8 @@ pub(crate) struct Plan {
 /// The tiles of one run.
 #[derive(Default)]
 pub(crate) struct Tiles {
-    plan: Plan,
-    notes: Plan,
+    plan: LayoutPlan,
+    notes: LayoutPlan,
     /// For each change of layout: the value that stands in for its result, if it is left out.
     stand_ins: Vec<Option<ValueId>>,
     /// The elements of sums whose rows teams hold already.
@@ -67,15 +67,15 @@ pub(crate) struct Tiles {
 }
 
 impl Tiles {
-    pub fn new(plan: Plan) -> Self {
+    pub fn new(plan: LayoutPlan) -> Self {
         Self { notes: plan.clone(), plan, ..Self::default() }
     }
 
     /// The plan for another run, unless this one's kernel is final.
-    pub fn revised(&self, kernel: &Kernel) -> Option<Plan> {
+    pub fn revised(&self, kernel: &Kernel) -> Option<LayoutPlan> {
         if self.notes != self.plan {
             // Other layouts make other changes.
-            return Some(Plan { needed: FxHashSet::default(), ..self.notes.clone() });
+            return Some(LayoutPlan { needed: FxHashSet::default(), ..self.notes.clone() });
         }
         let mut revised = self.plan.clone();
         walk(&kernel.body, &mut |statement| {

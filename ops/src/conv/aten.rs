@@ -1,9 +1,9 @@
 //! PyTorch's convolution and its gradients.
 
 use super::{
-    correlate, gather,
+    dgrad, fprop,
     geometry::{Geometry, Settings, require_like, spatial_rank},
-    scatter,
+    wgrad,
 };
 use crate::{
     copy::zeros,
@@ -58,7 +58,7 @@ ops! {
         if input.size(1) == 0 {
             return Tensor::empty(input.device(), &result_sizes(&geometry, input, transposed), input.dtype());
         }
-        if transposed { scatter(&geometry, input, weight, bias) } else { gather(&geometry, input, weight, bias) }
+        if transposed { dgrad(&geometry, input, weight, bias) } else { fprop(&geometry, input, weight, bias) }
     }
 
     /// The gradients of a convolution's input, weight and bias, for those that `output_mask` asks for.
@@ -89,12 +89,12 @@ ops! {
         if !transposed && output_padding.iter().any(|&extra| extra != 0) {
             return Err(Error::invalid("output_padding", "must be 0 unless the convolution is transposed"));
         }
-        let adjoint = if transposed { gather } else { scatter };
+        let adjoint = if transposed { fprop } else { dgrad };
         let (image, features) = if transposed { (grad_output, input) } else { (input, grad_output) };
         let summed: Vec<i64> = (0..input.rank() as i64).filter(|&axis| axis != 1).collect();
         Ok((
             wants_input.then(|| adjoint(&geometry, grad_output, weight, None)).transpose()?,
-            wants_weight.then(|| correlate(&geometry, image, features, weight)).transpose()?,
+            wants_weight.then(|| wgrad(&geometry, image, features, weight)).transpose()?,
             wants_bias.then(|| crate::sum_dim_with(grad_output, Some(&summed), false, Some(input.dtype()))).transpose()?,
         ))
     }

@@ -9,8 +9,7 @@ use super::{
     spread,
 };
 use crate::{
-    engines::product::{BATCH, COLUMN, Digit, Epilogue, Matrix, Packing, ROW, multiply, padded},
-    graph::record,
+    engines::product::{BATCH, COLUMN, Digit, Epilogue, Matrix, Packing, ROW, multiply, padded, stored_or_packed},
     shape::Dims,
 };
 use smallvec::SmallVec;
@@ -19,8 +18,6 @@ use tilewright_runtime::{Result, Tensor};
 
 /// The first spatial axis of a tensor whose channels are split into groups.
 const SPACE: usize = 3;
-/// In a graph, a convolution of up to this many multiply-adds copies nothing first, and so takes one launch.
-const MOST_UNPACKED: u64 = 1 << 32;
 
 /// One spatial axis of a window that slides over a tensor.
 #[derive(Clone, Copy)]
@@ -126,7 +123,7 @@ fn multiply_with_bias(
     multiply(left, right, result, Epilogue { body, outputs: 1, numbers: &[] })
 }
 
-pub(super) fn gather(
+pub(super) fn fprop(
     geometry: &Geometry,
     image: &Tensor,
     weight: &Tensor,
@@ -134,23 +131,27 @@ pub(super) fn gather(
     features: &Tensor,
 ) -> Result<()> {
     let (weight, result) = (grouped(weight, 0, geometry.groups)?, planes(features, geometry.groups)?);
-    let multiply_adds = features.len().saturating_mul(weight.len() / weight.size(0) / weight.size(1)) as u64;
-    if record::is_on() && multiply_adds <= MOST_UNPACKED && image.stride(1) != 1 {
+    let packed = || {
+        let mut packing = Packing::default();
+        let (windows, _) = geometry.windows(image, &mut packing)?;
+        let weight =
+            if geometry.has_one_tap() { weight.clone() } else { channels_innermost(weight.clone(), &mut packing)? };
+        packing.launch().map(|()| [filters(weight), windows])
+    };
+    let [filters, windows] = if image.stride(1) == 1 {
+        packed()?
+    } else {
         let (mut filters, mut windows) =
-            (filters(weight), windows(grouped(image, 1, geometry.groups)?, &geometry.slides()));
+            (filters(weight.clone()), windows(grouped(image, 1, geometry.groups)?, &geometry.slides()));
         // The taps go innermost, as they lie in a row-major weight.
         filters.digits[COLUMN].rotate_right(1);
         windows.digits[ROW].rotate_right(1);
-        return multiply_with_bias(filters, windows, result, features, bias);
-    }
-    let mut packing = Packing::default();
-    let (windows, _) = geometry.windows(image, &mut packing)?;
-    let weight = if geometry.has_one_tap() { weight } else { channels_innermost(weight, &mut packing)? };
-    packing.launch()?;
-    multiply_with_bias(filters(weight), windows, result, features, bias)
+        stored_or_packed([filters, windows], packed)?
+    };
+    multiply_with_bias(filters, windows, result, features, bias)
 }
 
-pub(super) fn correlate(geometry: &Geometry, image: &Tensor, features: &Tensor, gradient: &Tensor) -> Result<()> {
+pub(super) fn wgrad(geometry: &Geometry, image: &Tensor, features: &Tensor, gradient: &Tensor) -> Result<()> {
     let mut packing = Packing::default();
     let (windows, channels) = geometry.windows(image, &mut packing)?;
     packing.launch()?;
@@ -188,7 +189,7 @@ impl Axis {
 }
 
 /// Phases of equally many taps are rows of one product, so no work goes to the gaps.
-pub(super) fn scatter(
+pub(super) fn dgrad(
     geometry: &Geometry,
     features: &Tensor,
     weight: &Tensor,

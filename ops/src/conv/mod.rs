@@ -1,4 +1,7 @@
 //! Convolutions and their gradients.
+//!
+//! There are three passes, named as in CUTLASS: `fprop` is the forward one, `dgrad` gives the gradient of the data, and
+//! `wgrad` that of the weight.
 
 mod aten;
 mod dense;
@@ -53,34 +56,34 @@ fn solve(geometry: &Geometry, unknown: Unknown, tensors: [&Tensor; 3], bias: Opt
         unknown,
         depthwise::suits(geometry),
     ) {
-        (Unknown::Features, true) => depthwise::gather(geometry, image, weight, bias, features),
-        (Unknown::Features, false) => dense::gather(geometry, image, weight, bias, features),
-        (Unknown::Image, true) if geometry.filters == 1 => depthwise::scatter(geometry, features, weight, bias, image),
-        (Unknown::Image, _) => dense::scatter(geometry, features, weight, bias, image),
-        (Unknown::Weight, true) => depthwise::correlate(geometry, image, features, weight),
-        (Unknown::Weight, false) => dense::correlate(geometry, image, features, weight),
+        (Unknown::Features, true) => depthwise::fprop(geometry, image, weight, bias, features),
+        (Unknown::Features, false) => dense::fprop(geometry, image, weight, bias, features),
+        (Unknown::Image, true) if geometry.filters == 1 => depthwise::dgrad(geometry, features, weight, bias, image),
+        (Unknown::Image, _) => dense::dgrad(geometry, features, weight, bias, image),
+        (Unknown::Weight, true) => depthwise::wgrad(geometry, image, features, weight),
+        (Unknown::Weight, false) => dense::wgrad(geometry, image, features, weight),
     })
 }
 
 /// From the image to the features: a convolution, or the input's gradient of a transposed one.
-fn gather(geometry: &Geometry, image: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
-    once_per_layout_with_bias(("gather", geometry), [image, weight], bias, |[image, weight], bias| {
+fn fprop(geometry: &Geometry, image: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
+    once_per_layout_with_bias(("fprop", geometry), [image, weight], bias, |[image, weight], bias| {
         let features = result_like(&geometry.feature_sizes(), [image, weight])?;
         solve(geometry, Unknown::Features, [image, weight, &features], bias).map(|()| features)
     })
 }
 
 /// From the features to the image: a transposed convolution, or the input's gradient of a plain one.
-fn scatter(geometry: &Geometry, features: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
-    once_per_layout_with_bias(("scatter", geometry), [features, weight], bias, |[features, weight], bias| {
+fn dgrad(geometry: &Geometry, features: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
+    once_per_layout_with_bias(("dgrad", geometry), [features, weight], bias, |[features, weight], bias| {
         let image = result_like(&geometry.image_sizes(), [features, weight])?;
         solve(geometry, Unknown::Image, [&image, weight, features], bias).map(|()| image)
     })
 }
 
 /// The weight's gradient, of a plain convolution or a transposed one.
-fn correlate(geometry: &Geometry, image: &Tensor, features: &Tensor, weight: &Tensor) -> Result<Tensor> {
-    once_per_layout(("correlate", geometry), [image, features, weight], |[image, features, weight]| {
+fn wgrad(geometry: &Geometry, image: &Tensor, features: &Tensor, weight: &Tensor) -> Result<Tensor> {
+    once_per_layout(("wgrad", geometry), [image, features, weight], |[image, features, weight]| {
         let gradient = result_like(weight.sizes(), [weight, weight])?;
         solve(geometry, Unknown::Weight, [image, &gradient, features], None).map(|()| gradient)
     })

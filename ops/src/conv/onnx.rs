@@ -1,7 +1,7 @@
 //! ONNX's convolution, whose pads may differ by side.
 
 use super::{
-    gather,
+    fprop,
     geometry::{Geometry, Settings, require_like, spatial_rank},
 };
 use crate::shape::{Dims, count, counts, per_axis};
@@ -63,6 +63,6 @@ ops! {
         let settings = Settings { strides, dilations, pads, groups: count("group", group, 1)?, output_padding: None };
         let geometry = Geometry::new(input, weight, &settings)?;
         bias.map(|bias| require_like("bias", bias, &[weight.size(0)], input)).transpose()?;
-        gather(&geometry, input, weight, bias)
+        fprop(&geometry, input, weight, bias)
     }
 }

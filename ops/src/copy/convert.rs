@@ -1,29 +1,7 @@
 //! Copies, with or without a change of dtype.
 
-use crate::{
-    Layout, MemoryFormat, Operand,
-    engines::{formula::Formula, map::map_into},
-    shape::empty_like,
-};
-use tilewright_runtime::{DType, Result, Tensor};
-
-/// PyTorch's conversion, in which a float that is out of range for `u8` wraps.
-pub(crate) fn conversion(to: DType) -> Formula {
-    formula!(to, |x: Any| if x.dtype().is_float() && Dyn::dtype() == DType::U8 { x as i64 as Dyn } else { x as Dyn })
-}
-
-/// Copies `source`, broadcast and converted, over `out`.
-pub(crate) fn copy_into(out: &Tensor, source: &Tensor) -> Result<()> {
-    map_into(conversion(out.dtype()), &[("src", source.into())], out)
-}
-
-/// The tensor itself if it is row-major and has this dtype, or else a copy that is and has.
-pub(crate) fn contiguous_as(tensor: &Tensor, dtype: DType) -> Result<Tensor> {
-    if tensor.is_contiguous() && tensor.dtype() == dtype {
-        return Ok(tensor.clone());
-    }
-    to_copy_with(tensor, Some(dtype), None, false, Some(MemoryFormat::Contiguous))
-}
+use crate::{Layout, MemoryFormat, Operand, engines::copy::copy_into, shape::empty_like};
+use tilewright_runtime::{DType, Tensor};
 
 ops! {
     /// A copy of `input`, converted to `dtype`. The only layout supported is strided.

@@ -1,11 +1,7 @@
 //! Tensors of one value.
 
-use super::{conversion, copy_into};
-use crate::{
-    engines::map::{Source, note_overwrite, run},
-    shape::Dims,
-};
-use tilewright_runtime::{DType, Device, Error, Literal, Result, Tensor, bf16, f16};
+use crate::engines::copy::{copy_into, fill, for_each_part};
+use tilewright_runtime::{DType, Error, Literal, Result, Tensor, bf16, f16};
 
 /// `value` as an element of `dtype`. As in PyTorch, it is an error if it is out of range.
 pub(crate) fn element(argument: &str, value: Literal, dtype: DType) -> Result<Literal> {
@@ -26,58 +22,6 @@ pub(crate) fn element(argument: &str, value: Literal, dtype: DType) -> Result<Li
         _ => true,
     };
     if fits { Ok(value) } else { Err(Error::invalid(argument, format!("is out of the range of {dtype}"))) }
-}
-
-/// Sets every element of `out`, which may have any strides, to `value` converted as by `as`.
-pub(crate) fn fill(out: &Tensor, value: impl Into<Literal>) -> Result<()> {
-    let sources = [Source::Number(value.into(), out.dtype())];
-    for_each_part(out, &|part| {
-        note_overwrite(part);
-        run(conversion(out.dtype()), &sources, &[part])
-    })
-}
-
-/// A new row-major tensor of one value.
-pub(crate) fn full(device: &Device, sizes: &[usize], dtype: DType, value: impl Into<Literal>) -> Result<Tensor> {
-    let out = Tensor::empty(device, sizes, dtype)?;
-    fill(&out, value)?;
-    Ok(out)
-}
-
-/// A new row-major tensor of zeros. Unlike `Tensor::zeros` this is a launch, so it does not end the queue's pass.
-pub(crate) fn zeros(device: &Device, sizes: &[usize], dtype: DType) -> Result<Tensor> {
-    full(device, sizes, dtype, 0)
-}
-
-/// Calls `write` with views that do not overlap themselves, and that together have the elements of `tensor`.
-fn for_each_part(tensor: &Tensor, write: &dyn Fn(&Tensor) -> Result<()>) -> Result<()> {
-    if !tensor.overlaps_itself() {
-        return write(tensor);
-    }
-    let simpler = without_repeats(tensor)?;
-    match (0..simpler.rank()).min_by_key(|&axis| simpler.size(axis)).filter(|_| simpler.overlaps_itself()) {
-        Some(axis) => (0..simpler.size(axis)).try_for_each(|at| for_each_part(&simpler.select(axis, at)?, write)),
-        None => write(&simpler),
-    }
-}
-
-/// Drops broadcast axes, and joins each sliding window with the axis that it slides along.
-fn without_repeats(tensor: &Tensor) -> Result<Tensor> {
-    let mut axes: Dims = (0..tensor.rank()).filter(|&axis| tensor.stride(axis) > 0 && tensor.size(axis) > 1).collect();
-    axes.sort_by_key(|&axis| tensor.stride(axis));
-    let (mut sizes, mut strides) = (Dims::new(), Dims::new());
-    for (size, stride) in axes.into_iter().map(|axis| (tensor.size(axis), tensor.stride(axis))) {
-        match sizes.last_mut().zip(strides.last()) {
-            Some((window, &step)) if stride.is_multiple_of(step) && stride / step <= *window => {
-                *window += (size - 1) * (stride / step);
-            }
-            _ => {
-                sizes.push(size);
-                strides.push(stride);
-            }
-        }
-    }
-    tensor.as_strided(&sizes, &strides, tensor.offset())
 }
 
 ops! {

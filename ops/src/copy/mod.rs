@@ -11,4 +11,6 @@ mod reflect;
 mod reorder;
 mod triangle;
 
+pub(crate) use crate::engines::copy::{contiguous_as, copy_into, fill, full, zeros};
+
 operators_in! { convert, distributions, fill, join, new, pad, random, reflect, reorder, triangle }

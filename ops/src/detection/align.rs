@@ -11,7 +11,7 @@ const LANES: usize = 4;
 const MOST_SAMPLES: usize = 1 << 12;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Plan {
+struct Sampling {
     /// Along each axis of a bin, or 0 for about one to a pixel.
     samples: usize,
     is_aligned: bool,
@@ -28,7 +28,7 @@ struct Extent {
 }
 
 #[device]
-impl Plan {
+impl Sampling {
     /// `corner` is the column of `rois` that has the start.
     fn extent(
         &self,
@@ -91,7 +91,7 @@ fn pool<S: Float>(
     rois: &View<Any, 2>,
     out: &mut View<Any, 4>,
     scale: S,
-    #[comptime] plan: Plan,
+    #[comptime] plan: Sampling,
 ) {
     let [region, y, x, channel] = place(out);
     if region >= out.size(0) {
@@ -122,7 +122,7 @@ fn unpool<S: Float>(
     rois: &View<Any, 2>,
     out: &mut View<Any, 4>,
     scale: S,
-    #[comptime] plan: Plan,
+    #[comptime] plan: Sampling,
 ) {
     let [image, y, x, channel] = place(out);
     if image >= out.size(0) {
@@ -150,7 +150,7 @@ fn unpool<S: Float>(
     });
 }
 
-fn plan(name: &str, maps: &Tensor, rois: &Tensor, sampling_ratio: i64, is_aligned: bool) -> Result<Plan> {
+fn plan(name: &str, maps: &Tensor, rois: &Tensor, sampling_ratio: i64, is_aligned: bool) -> Result<Sampling> {
     if maps.rank() != 4 || !maps.dtype().is_float() || maps.sizes()[2..].contains(&0) {
         let cause = format!("is {} {:?}, but must be floats [N, C, H, W] with pixels", maps.dtype(), maps.sizes());
         return Err(Error::invalid(name, cause));
@@ -164,7 +164,7 @@ fn plan(name: &str, maps: &Tensor, rois: &Tensor, sampling_ratio: i64, is_aligne
     if sampling_ratio > MOST_SAMPLES as i64 {
         return Err(Error::invalid("sampling_ratio", format!("is {sampling_ratio}, but the limit is {MOST_SAMPLES}")));
     }
-    Ok(Plan { samples: sampling_ratio.max(0) as usize, is_aligned })
+    Ok(Sampling { samples: sampling_ratio.max(0) as usize, is_aligned })
 }
 
 fn channels_last(maps: &Tensor) -> Result<Tensor> {

@@ -50,7 +50,7 @@ pub(crate) fn log_add_exp(a: Dyn, b: Dyn) -> Dyn {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Plan {
+struct ScanPlan {
     fold: Running,
     dtype: DType,
     /// Threads that share a row.
@@ -65,7 +65,7 @@ fn scan_parts(
     out: Option<&mut View<Any, DYN>>,
     totals: Option<&mut View<Any, 2>>,
     tiles_in_part: usize,
-    #[comptime] plan: Plan,
+    #[comptime] plan: ScanPlan,
 ) {
     let (row, member, part) = (global_id() / plan.members, local_id() % plan.members, workgroup_id(1));
     let (axis, tile) = (input.rank() - 1, plan.members * LANES);
@@ -131,7 +131,7 @@ fn scan_lines(fold: Running, dtype: DType, input: &Tensor, out: &Tensor) -> Resu
     let members = if is_across { 1 } else { length.div_ceil(LANES).next_power_of_two().min(THREADS) };
     let (workgroups, tiles) = (rows.div_ceil(THREADS / members), length.div_ceil(members * LANES));
     let tiles_in_part = tiles.div_ceil((4 * processors).div_ceil(workgroups)).max(TILES_IN_PART);
-    let (parts, plan) = (tiles.div_ceil(tiles_in_part), Plan { fold, dtype, members });
+    let (parts, plan) = (tiles.div_ceil(tiles_in_part), ScanPlan { fold, dtype, members });
     let grid = Grid::workgroups([workgroups, parts]);
     if parts == 1 {
         return scan_parts::launch(grid, input, None, Some(out), None, tiles, plan);

@@ -1,8 +1,9 @@
 //! Plans a graph for the layouts that it is given, and replays the plans.
 
-use super::{Graph, Variable, fuse::fuse, record::Step, trace::Trace, values::Values};
+use super::{Graph, Variable, fuse::fuse, trace::Trace, values::Values};
 use crate::{
     Value,
+    engines::recorded::FusionStep,
     form::{Form, tensors_in},
     promotion::{default_float, with_default_float},
 };
@@ -24,11 +25,11 @@ pub struct CompiledGraph {
     /// That of the time when the graph was compiled, so that all its plans agree.
     default_float: DType,
     /// For each node, the plans of the stretches that start there, the newest last.
-    plans: Vec<RwLock<Vec<Arc<Plan>>>>,
+    plans: Vec<RwLock<Vec<Arc<Stretch>>>>,
 }
 
 /// The launches of a stretch of nodes.
-struct Plan {
+struct Stretch {
     end: usize,
     /// The node at `end` cannot be planned.
     is_cut_short: bool,
@@ -75,9 +76,9 @@ impl CompiledGraph {
     }
 
     /// A plan for these values from a node on, and the tensors that it reads.
-    fn plan<'a>(&self, start: usize, values: &'a Values<'_>) -> Result<(Arc<Plan>, Tensors<'a>)> {
+    fn plan<'a>(&self, start: usize, values: &'a Values<'_>) -> Result<(Arc<Stretch>, Tensors<'a>)> {
         let modes = self.device.modes();
-        let fitting = |plan: &Arc<Plan>| {
+        let fitting = |plan: &Arc<Stretch>| {
             let mut tensors = Tensors::new();
             let fits = plan.reads.iter().all(|(variable, form)| form.matches(values.get(*variable), &mut tensors));
             (fits && plan.modes == modes).then(|| (plan.clone(), tensors))
@@ -96,7 +97,7 @@ impl CompiledGraph {
         Ok(fitting(&plan).expect("a plan fits the values that it was made for"))
     }
 
-    fn new_plan(&self, start: usize, real: &Values<'_>, modes: (bool, Precision)) -> Result<Plan> {
+    fn new_plan(&self, start: usize, real: &Values<'_>, modes: (bool, Precision)) -> Result<Stretch> {
         let limit = self.graph.nodes.len().min(start + LONGEST_STRETCH);
         let mut trace = Trace::begin(&self.device)?;
         let end = (start..limit).find(|&position| !trace.add(&self.graph.nodes[position], real)).unwrap_or(limit);
@@ -112,11 +113,11 @@ impl CompiledGraph {
         let mut launches = Vec::new();
         for step in fuse(steps, outputs.iter().map(Tensor::storage_id).collect(), self.device.target()) {
             launches.extend(match step {
-                Step::Kernel(kernel) => kernel.launch(&capture).map(|()| capture.take())?,
-                Step::Opaque(launches) => launches,
+                FusionStep::Kernel(kernel) => kernel.launch(&capture).map(|()| capture.take())?,
+                FusionStep::Opaque(launches) => launches,
             });
         }
         let replay = Replay::new(&self.device, &inputs, launches, &outputs)?;
-        Ok(Plan { end, is_cut_short: end < limit, modes, reads, replay, results })
+        Ok(Stretch { end, is_cut_short: end < limit, modes, reads, replay, results })
     }
 }

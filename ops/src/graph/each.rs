@@ -1,10 +1,7 @@
 //! One elementwise operator over many tensors, several to a launch.
 
-use super::{
-    fuse::Pattern,
-    record::{self, Step},
-};
-use crate::{Operator, Value, form::Exact};
+use super::fuse::{self, Pattern};
+use crate::{Operator, Value, engines::recorded::FusionStep, form::Exact};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::rc::Rc;
@@ -94,9 +91,9 @@ fn pattern(device: &Device, operator: &Operator, call: &[Value]) -> Option<Patte
         other => Some(other.clone()),
     };
     let arguments: Vec<_> = call.iter().map(placeholder).collect::<Option<_>>()?;
-    match record::steps_of(&capture, || operator.call(device, &arguments, &[])) {
+    match fuse::steps_of(&capture, || operator.call(device, &arguments, &[])) {
         (Ok(Value::Tensor(result)), steps) => match &steps[..] {
-            [Step::Kernel(kernel)] => Pattern::of(kernel, &tensors(&arguments).collect::<Vec<_>>(), &result),
+            [FusionStep::Kernel(kernel)] => Pattern::of(kernel, &tensors(&arguments).collect::<Vec<_>>(), &result),
             _ => None,
         },
         _ => None,

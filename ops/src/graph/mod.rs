@@ -26,14 +26,12 @@ mod each;
 mod fuse;
 mod node;
 mod overload;
-pub(crate) mod record;
 mod text;
 mod trace;
 mod values;
 
 pub use compiled::CompiledGraph;
 pub use each::call_each;
-pub(crate) use fuse::Kernel;
 pub use node::Argument;
 pub use text::{NamedGraph, ParseError};
 

@@ -1,13 +1,9 @@
 //! Runs a stretch of a graph on placeholders, and keeps what its operators do.
 
-use super::{
-    Node, Variable,
-    fuse::Buffer,
-    record::{self, Step},
-    values::Values,
-};
+use super::{Node, Variable, fuse, values::Values};
 use crate::{
     Value,
+    engines::recorded::{Buffer, FusionStep},
     form::{Form, tensors_in},
 };
 use rustc_hash::FxHashSet;
@@ -21,7 +17,7 @@ pub(super) struct Trace<'a> {
     pub reads: Vec<(Variable, Form)>,
     pub inputs: Vec<Tensor>,
     pub values: BTreeMap<Variable, Value>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<FusionStep>,
 }
 
 impl<'a> Trace<'a> {
@@ -54,13 +50,13 @@ impl<'a> Trace<'a> {
         let mut arguments = node.arguments(&|variable| &self.values[&variable]);
         let earlier: FxHashSet<_> =
             arguments.iter_mut().flat_map(tensors_in).map(|tensor| tensor.storage_id()).collect();
-        let (results, mut steps) = record::steps_of(&self.capture, || node.run(self.device, &arguments));
+        let (results, mut steps) = fuse::steps_of(&self.capture, || node.run(self.device, &arguments));
         let mut results = results.ok().filter(|results| results.iter().all(|result| Form::of(result).is_some()))?;
-        if steps.iter().flat_map(Step::writes).any(|id| earlier.contains(&id)) {
+        if steps.iter().flat_map(FusionStep::writes).any(|id| earlier.contains(&id)) {
             self.write_elsewhere(&earlier, &mut steps, &mut results)?;
         } else if !writes_each_once(&steps) {
             let again = node.run(self.device, &arguments);
-            steps = vec![Step::Opaque(self.capture.take())];
+            steps = vec![FusionStep::Opaque(self.capture.take())];
             results = again.ok()?;
         }
         self.steps.append(&mut steps);
@@ -82,8 +78,13 @@ impl<'a> Trace<'a> {
     }
 
     /// A kernel that overwrites the whole of an intermediate writes a new storage instead, and all views move there.
-    fn write_elsewhere(&mut self, earlier: &FxHashSet<u64>, steps: &mut [Step], results: &mut [Value]) -> Option<()> {
-        let [Step::Kernel(kernel)] = steps else { return None };
+    fn write_elsewhere(
+        &mut self,
+        earlier: &FxHashSet<u64>,
+        steps: &mut [FusionStep],
+        results: &mut [Value],
+    ) -> Option<()> {
+        let [FusionStep::Kernel(kernel)] = steps else { return None };
         let is_input = |id| self.inputs.iter().any(|input| input.storage_id() == id);
         if kernel.stores.iter().any(|store| !kernel.writes_whole(&store.access) || is_input(store.access.buffer.id())) {
             return None;
@@ -109,13 +110,13 @@ fn moved(tensor: &Tensor, storage: &Tensor) -> Option<Tensor> {
 }
 
 /// Whether each storage that is written is so by one step, before any read, and by an engine in whole.
-fn writes_each_once(steps: &[Step]) -> bool {
+fn writes_each_once(steps: &[FusionStep]) -> bool {
     let mut used = FxHashSet::default();
     steps.iter().all(|step| {
         used.extend(step.reads());
         let is_whole = match step {
-            Step::Kernel(kernel) => kernel.stores.iter().all(|store| kernel.writes_whole(&store.access)),
-            Step::Opaque(_) => true,
+            FusionStep::Kernel(kernel) => kernel.stores.iter().all(|store| kernel.writes_whole(&store.access)),
+            FusionStep::Opaque(_) => true,
         };
         is_whole && step.writes().all(|id| used.insert(id))
     })

@@ -68,7 +68,7 @@ fn convolve(
     depthwise::launch(grid, &input, &weight, bias, &out, counts, geometry.filters, block)
 }
 
-pub(super) fn gather(
+pub(super) fn fprop(
     geometry: &Geometry,
     image: &Tensor,
     weight: &Tensor,
@@ -79,7 +79,7 @@ pub(super) fn gather(
 }
 
 /// Each channel must have one filter.
-pub(super) fn scatter(
+pub(super) fn dgrad(
     geometry: &Geometry,
     features: &Tensor,
     weight: &Tensor,
@@ -89,7 +89,7 @@ pub(super) fn scatter(
     convolve(geometry, [features, weight, image], bias, true)
 }
 
-pub(super) fn correlate(geometry: &Geometry, image: &Tensor, features: &Tensor, gradient: &Tensor) -> Result<()> {
+pub(super) fn wgrad(geometry: &Geometry, image: &Tensor, features: &Tensor, gradient: &Tensor) -> Result<()> {
     // A workgroup reads one channel, so the channels must not be interleaved.
     let by_planes = |tensor: &Tensor| match tensor.stride(1) {
         1 => planar(&crate::copy::contiguous_as(tensor, tensor.dtype())?),

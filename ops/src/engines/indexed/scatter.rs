@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     MemoryFormat,
-    copy::{copy_into, fill, to_copy, zeros},
+    engines::copy::{copy_into, duplicate, fill, zeros},
     shape::{Dims, empty_like},
 };
 use std::borrow::Cow;
@@ -125,10 +125,10 @@ fn apart_from<'a>(table: &Tensor, selection: &'a Selection, values: &Tensor) -> 
     let mut apart = Cow::Borrowed(selection);
     for (position, (_, index)) in selection.indices.iter().enumerate() {
         if index.may_overlap(table) {
-            apart.to_mut().indices[position].1 = to_copy(index)?;
+            apart.to_mut().indices[position].1 = duplicate(index)?;
         }
     }
-    Ok((apart, if values.may_overlap(table) { to_copy(values)? } else { values.clone() }))
+    Ok((apart, if values.may_overlap(table) { duplicate(values)? } else { values.clone() }))
 }
 
 fn update(merged: &Merged, winners: Option<&Tensor>, update: Update, (alpha, sum): (Literal, DType)) -> Result<()> {

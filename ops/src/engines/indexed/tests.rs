@@ -1,5 +1,5 @@
 use super::{Selection, gather::gather_elements};
-use crate::{copy::contiguous_as, index_add_, index_put_with_, scatter_};
+use crate::{engines::copy::contiguous_as, index_add_, index_put_with_, scatter_};
 use tilewright_runtime::{Backend, DType, Device, ErrorKind, Result, Tensor};
 
 fn checker() -> Result<Device> {

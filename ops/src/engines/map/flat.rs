@@ -15,7 +15,7 @@ use tilewright_runtime::{Result, prelude::*};
 pub(super) const SPLIT_ODD_FROM: usize = 1 << 21;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Plan {
+struct MapPlan {
     /// Consecutive elements that one thread computes.
     lanes: usize,
     /// For each input and then each output.
@@ -29,7 +29,7 @@ fn strided_map<B: Scalarwise>(
     outputs: &mut [View<Any, DYN>],
     skipped: usize,
     threads: usize,
-    #[comptime] plan: Plan,
+    #[comptime] plan: MapPlan,
     #[comptime] body: Body<B>,
 ) {
     if global_id() >= threads {
@@ -77,7 +77,7 @@ fn launch_part<B: Scalarwise>(
     lanes: usize,
     body: Body<B>,
 ) -> Result<()> {
-    let plan = Plan { lanes, rows: operands.views.iter().map(|view| Rows::of(view, lanes)).collect() };
+    let plan = MapPlan { lanes, rows: operands.views.iter().map(|view| Rows::of(view, lanes)).collect() };
     let views: SmallVec<[&Tensor; 4]> = operands.views.iter().collect();
     let (inputs, outputs) = views.split_at(operands.input_count);
     let (skipped, threads) = (part.start / lanes, part.len() / lanes);

@@ -3,7 +3,7 @@
 //! The output is seen as a matrix in which each input has some columns. A thread finds the input that has its column.
 
 use super::{GRID_WORDS, MOST_WORDS, Rows, common_power_of_two, flat::view_words, is_large_transpose, merged, widest};
-use crate::{copy::copy_into, engines::split::is_large};
+use crate::{engines::copy::copy_into, engines::split::is_large};
 use smallvec::SmallVec;
 use tilewright_runtime::{Result, prelude::*};
 
@@ -13,7 +13,7 @@ const FIXED_WORDS: usize = GRID_WORDS + 1 + 3 + 5;
 const MOST_LOADS: usize = 32;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Plan {
+struct JoinPlan {
     /// Elements that are sure to come from one input. Widths count in these.
     unit: usize,
     /// Units for each thread.
@@ -29,7 +29,7 @@ fn joined(
     widths: &[usize],
     total_width: usize,
     threads: usize,
-    #[comptime] plan: Plan,
+    #[comptime] plan: JoinPlan,
 ) {
     if global_id() >= threads {
         return;
@@ -109,6 +109,6 @@ fn launch(group: &[Part<'_>], axis: usize, region: &Tensor, order: &[usize]) -> 
     let rows = group.iter().map(|part| Rows::of(&part.view, unit)).chain([Rows::of(&out, unit * pieces)]).collect();
     let inputs: SmallVec<[_; 32]> = group.iter().map(|part| &part.view).collect();
     let widths: SmallVec<[_; 32]> = group.iter().map(|part| width(part) / unit).collect();
-    let (threads, plan) = (region.len() / (unit * pieces), Plan { unit, pieces, rows });
+    let (threads, plan) = (region.len() / (unit * pieces), JoinPlan { unit, pieces, rows });
     joined::launch(Grid::covering(threads), &inputs, &out, &widths, widths.iter().sum(), threads, plan)
 }

@@ -15,11 +15,11 @@ mod tests;
 
 use super::{
     formula::{Formula, Scalarwise},
+    recorded::{self, Kernel},
     split::{Cut, in_parts, is_large},
 };
 use crate::{
     Operand,
-    graph::{Kernel, record},
     shape::{self, Dims},
 };
 use lanes::Body;
@@ -103,7 +103,7 @@ pub(crate) fn map_into(formula: Formula, operands: &[Named<'_>], out: &Tensor) -
     if tensors(operands).any(|(_, tensor)| is_hazard(tensor)) {
         let result = shape::empty_like(out, out.dtype(), None)?;
         run(formula, &sources(operands, formula.compute()), &[&result])?;
-        return crate::copy::copy_into(out, &result);
+        return crate::engines::copy::copy_into(out, &result);
     }
     if !tensors(operands).any(|(_, tensor)| tensor.shares_storage(out)) {
         note_overwrite(out);
@@ -137,7 +137,7 @@ fn sources<'a>(operands: &[Named<'a>], compute: DType) -> SmallVec<[Source<'a>; 
 /// Writes each of the body's results to one of `outputs`, which have the same sizes. A source may be an output itself,
 /// but must not overlap one in any other way.
 pub(crate) fn run(body: impl Scalarwise, sources: &[Source<'_>], outputs: &[&Tensor]) -> Result<()> {
-    if outputs[0].is_empty() || record::offer(|| Kernel::of_map(body.fusable()?, sources, outputs)) {
+    if outputs[0].is_empty() || recorded::offer(|| Kernel::of_map(body.fusable()?, sources, outputs)) {
         return Ok(());
     }
     let (inputs, rank) = (sources.iter().filter_map(Source::tensor), outputs[0].rank());

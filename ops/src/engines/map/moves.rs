@@ -7,7 +7,7 @@ use super::{
     widest,
 };
 use crate::{
-    copy::{contiguous_as, fill},
+    engines::copy::{contiguous_as, fill},
     engines::split::is_large,
     shape::{self, Dims},
 };
@@ -145,7 +145,7 @@ pub(super) fn move_whole(input: &Tensor, axes: &[Axis], filler: Literal, order: 
     let mut ordered = input.permute(order)?;
     if order.iter().all(|&axis| axes[axis].keeps(input.size(axis))) {
         let out = shape::empty_in_order(input.device(), &sizes, order, input.dtype())?;
-        return crate::copy::copy_into(&out, input).map(|()| out);
+        return crate::engines::copy::copy_into(&out, input).map(|()| out);
     }
     if is_large_transpose(&ordered) {
         ordered = contiguous_as(&ordered, input.dtype())?;

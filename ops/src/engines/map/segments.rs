@@ -2,7 +2,7 @@
 
 use super::moves::{Axis, Move, move_whole};
 use crate::{
-    copy::{copy_into, fill},
+    engines::copy::{copy_into, fill},
     engines::split::{Cut, in_parts},
     shape::{self, Dims},
 };

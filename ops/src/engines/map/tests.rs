@@ -1,5 +1,5 @@
 use super::*;
-use crate::{copy::conversion, elementwise::scaled_sum};
+use crate::{elementwise::scaled_sum, engines::copy::conversion};
 use tilewright_runtime::prelude::*;
 
 /// Each formula's first argument is the result of the one before.
@@ -35,7 +35,7 @@ fn formulas_of_two_operators_compose_into_one_launch() -> Result<()> {
 fn an_input_may_partly_overlap_the_output() -> Result<()> {
     let values: Vec<i32> = (0..1000).collect();
     let tensor = Tensor::from_slice(&Device::new()?, &values, &[1000])?;
-    crate::copy::copy_into(&tensor.narrow(0, 1, 999)?, &tensor.narrow(0, 0, 999)?)?;
+    crate::engines::copy::copy_into(&tensor.narrow(0, 1, 999)?, &tensor.narrow(0, 0, 999)?)?;
     assert_eq!(tensor.to_vec::<i32>()?, [&[0], &values[..999]].concat());
     Ok(())
 }

@@ -18,8 +18,8 @@ pub(crate) use pack::{Packing, padded};
 use super::{
     formula::{Formula, Scalarwise},
     map::common_power_of_two,
+    recorded::{self, Kernel},
 };
-use crate::graph::{Kernel, record};
 use costs::Method;
 use kernel::{Factors, Sink, join_splits, tiled_product};
 use matrix::Prepared;
@@ -30,6 +30,8 @@ use tilewright_runtime::{DType, Error, ErrorKind, Grid, Literal, Precision, Resu
 
 /// Tiles of the smaller factor that the workgroups which run together share, at least.
 const LEAST_BAND: usize = 8;
+/// In a graph, a product of up to this many multiply-adds copies nothing first, and so takes one launch.
+const MOST_UNPACKED: u64 = 1 << 32;
 
 /// What becomes of the sums.
 #[derive(Clone)]
@@ -46,6 +48,14 @@ impl Epilogue<'static, Formula> {
     pub fn none() -> Self {
         Self { body: formula!(DType::F32, |sum: Any| sum), outputs: 1, numbers: &[] }
     }
+}
+
+/// Chooses between two forms of the same factors: as they are stored, or the copies that `pack` makes, which load faster.
+pub(crate) fn stored_or_packed(stored: [Matrix; 2], pack: impl FnOnce() -> Result<[Matrix; 2]>) -> Result<[Matrix; 2]> {
+    let [left, right] = &stored;
+    let extents = [left.extent(BATCH), left.extent(ROW), left.extent(COLUMN), right.extent(COLUMN)];
+    let multiply_adds = extents.iter().fold(1_u64, |product, &extent| product.saturating_mul(extent as u64));
+    if multiply_adds <= MOST_UNPACKED && recorded::is_on() { Ok(stored) } else { pack() }
 }
 
 /// `result = epilogue(left @ right)` for each batch. The result must not overlap the factors.
@@ -76,7 +86,7 @@ pub(crate) fn multiply<B: Scalarwise>(
         [left.extent(BATCH), right.extent(BATCH), left.extent(ROW), right.extent(COLUMN)],
         [batches, batches, rows, columns]
     );
-    if record::offer(|| Kernel::of_product([&left, &right], &result, &epilogue)) {
+    if recorded::offer(|| Kernel::of_product([&left, &right], &result, &epilogue)) {
         return Ok(());
     }
     let problem = describe([&left, &right], &result, epilogue.body.is_fused())?;

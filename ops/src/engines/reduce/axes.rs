@@ -2,7 +2,7 @@
 
 use super::{plan::Scope, schedule::Work};
 use crate::{
-    copy::copy_into,
+    engines::copy::copy_into,
     engines::map::{common_power_of_two, is_large_transpose, widest},
     shape::{Dims, broadcast_stride, empty_like, memory_order},
 };

@@ -23,14 +23,12 @@ pub(crate) use fold::{End, Fold};
 use super::{
     formula::{Formulas, Scalarwise},
     map::Source,
+    recorded::{self, Kernel},
     split::is_large,
 };
-use crate::{
-    graph::{Kernel, record},
-    shape,
-};
+use crate::shape;
 use axes::Arrangement;
-use plan::{Phase, Plan, Scope};
+use plan::{Phase, ReductionPlan, Scope};
 use schedule::Teams;
 use smallvec::SmallVec;
 use std::cell::RefCell;
@@ -100,7 +98,7 @@ pub(crate) fn unchanged(compute: DType) -> Formulas {
 
 /// What is done with the elements at hand.
 #[derive(Clone, Copy)]
-enum Step<'a> {
+enum Portion<'a> {
     /// They are whole rows.
     Whole,
     /// They are a piece of one row, whose partial states join this list.
@@ -126,14 +124,14 @@ fn number(source: &Source<'_>) -> Option<(Literal, DType)> {
 impl<B: Scalarwise> Reduction<'_, B> {
     pub fn run(self) -> Result<()> {
         let outputs = || self.outputs.iter().filter_map(Output::tensor);
-        if outputs().all(Tensor::is_empty) || record::offer(|| Kernel::of_reduction(&self)) {
+        if outputs().all(Tensor::is_empty) || recorded::offer(|| Kernel::of_reduction(&self)) {
             return Ok(());
         }
-        if self.inputs().chain(outputs()).any(is_large) { self.run_large() } else { self.run_bound(Step::Whole) }
+        if self.inputs().chain(outputs()).any(is_large) { self.run_large() } else { self.run_bound(Portion::Whole) }
     }
 
     /// Every tensor must fit a binding.
-    fn run_bound(self, step: Step<'_>) -> Result<()> {
+    fn run_bound(self, portion: Portion<'_>) -> Result<()> {
         let outputs = || self.outputs.iter().filter_map(Output::parts);
         let Some((first_output, _)) = outputs().find(|(tensor, _)| !tensor.is_empty()) else { return Ok(()) };
         let written = outputs().find(|&(_, scope)| scope == Scope::Element).map(|(tensor, _)| tensor);
@@ -150,7 +148,7 @@ impl<B: Scalarwise> Reduction<'_, B> {
         let streams = tensors(self.sources).filter(|tensor| tensor.len() >= guide.len()).count();
         let work = arrangement.work(guide, streams, written.is_some());
         let (teams, parts) = work.schedule(guide.device().target());
-        let teams = Teams { holds_rows: teams.holds_rows && matches!(step, Step::Whole), ..teams };
+        let teams = Teams { holds_rows: teams.holds_rows && matches!(portion, Portion::Whole), ..teams };
         let launches = Launches {
             inputs: borrowed(&inputs),
             numbers: self.sources.iter().chain(self.later_sources).filter_map(number).collect(),
@@ -159,18 +157,20 @@ impl<B: Scalarwise> Reduction<'_, B> {
         };
         let (states, plan) = ([self.fold.width(), parts, work.bundles * teams.slots()], self.plan(teams));
         let device = views[0].device();
-        match step {
-            Step::Whole if parts == 1 => launches.launch(plan, &borrowed(&views), &[], 1),
-            Step::Whole => launches.finish(&plan, &views, &launches.fold(device, &plan, states)?, parts, true),
-            Step::Fold(all) => launches.fold(device, &plan, states).map(|partials| all.borrow_mut().extend(partials)),
-            Step::Finish { states, is_last } => {
+        match portion {
+            Portion::Whole if parts == 1 => launches.launch(plan, &borrowed(&views), &[], 1),
+            Portion::Whole => launches.finish(&plan, &views, &launches.fold(device, &plan, states)?, parts, true),
+            Portion::Fold(all) => {
+                launches.fold(device, &plan, states).map(|partials| all.borrow_mut().extend(partials))
+            }
+            Portion::Finish { states, is_last } => {
                 launches.finish(&plan, &views, std::slice::from_ref(states), parts, is_last)
             }
         }
     }
 
-    fn plan(self, teams: Teams) -> Plan<B> {
-        Plan {
+    fn plan(self, teams: Teams) -> ReductionPlan<B> {
+        ReductionPlan {
             teams,
             phase: Phase::Whole,
             fold: self.fold,
@@ -196,7 +196,7 @@ struct Launches<'a> {
 impl Launches<'_> {
     fn launch<B: Scalarwise>(
         &self,
-        plan: Plan<B>,
+        plan: ReductionPlan<B>,
         outputs: &[&Tensor],
         partials: &[&Tensor],
         parts: usize,
@@ -209,11 +209,11 @@ impl Launches<'_> {
     }
 
     /// Makes the partial states. `states` are their sizes: scalars, parts and rows.
-    fn fold<B: Scalarwise>(&self, device: &Device, plan: &Plan<B>, states: [usize; 3]) -> Result<Tensors> {
+    fn fold<B: Scalarwise>(&self, device: &Device, plan: &ReductionPlan<B>, states: [usize; 3]) -> Result<Tensors> {
         let positions = matches!(plan.fold, Fold::IndexedExtreme(_)).then_some(DType::U32);
         let partials = [plan.dtype].into_iter().chain(positions).map(|dtype| Tensor::empty(device, &states, dtype));
         let partials = partials.collect::<Result<Tensors>>()?;
-        let plan = Plan { phase: Phase::Parts, outputs: SmallVec::new(), ..plan.clone() };
+        let plan = ReductionPlan { phase: Phase::Parts, outputs: SmallVec::new(), ..plan.clone() };
         self.launch(plan, &[], &borrowed(&partials), states[1])?;
         Ok(partials)
     }
@@ -221,7 +221,7 @@ impl Launches<'_> {
     /// Merges partial states, and writes the outputs.
     fn finish<B: Scalarwise>(
         &self,
-        plan: &Plan<B>,
+        plan: &ReductionPlan<B>,
         outputs: &[Tensor],
         partials: &[Tensor],
         parts: usize,
@@ -241,7 +241,7 @@ impl Launches<'_> {
             let (views, outputs): (SmallVec<[_; 8]>, SmallVec<_>) = chosen.unzip();
             let has_elements = outputs.iter().any(|&(_, scope)| scope == Scope::Element);
             if !views.is_empty() {
-                let plan = Plan { phase: Phase::Finish, outputs, ..plan.clone() };
+                let plan = ReductionPlan { phase: Phase::Finish, outputs, ..plan.clone() };
                 self.launch(plan, &views, &partials, if has_elements { parts } else { 1 })?;
             }
         }

@@ -1,11 +1,11 @@
 //! Reductions of tensors past a binding. Rows are independent, so they are taken some at a time. A row that is itself
 //! past a binding is folded piece by piece, and the states of its pieces are merged.
 
-use super::{Fold, Output, Reduction, Step, tensors};
+use super::{Fold, Output, Portion, Reduction, tensors};
 use crate::{
     engines::{
         formula::Scalarwise,
-        map::Source,
+        map::{Source, join::join},
         split::{Cut, can_be_cut, in_parts},
     },
     shape::Dims,
@@ -21,7 +21,7 @@ impl<B: Scalarwise> Reduction<'_, B> {
             return in_parts(&rows, &cuts, &|part| {
                 let size = |axis| if self.axes.contains(axis) { self.sizes[axis] } else { part.extents[axis] };
                 let sizes: Dims = (0..self.sizes.len()).map(size).collect();
-                self.on(&sizes, &part.tensors, &|some| some.run_bound(Step::Whole))
+                self.on(&sizes, &part.tensors, &|some| some.run_bound(Portion::Whole))
             });
         }
         let sizes = self.axes.complement().reduce(self.sizes, true);
@@ -35,14 +35,16 @@ impl<B: Scalarwise> Reduction<'_, B> {
     fn run_long_row(&self) -> Result<()> {
         let (cuts, states) = (self.cuts(), RefCell::new(Vec::new()));
         in_parts(self.sizes, &cuts, &|piece| {
-            self.on(&piece.extents, &piece.tensors, &|some| some.run_bound(Step::Fold(&states)))
+            self.on(&piece.extents, &piece.tensors, &|some| some.run_bound(Portion::Fold(&states)))
         })?;
-        let states = crate::cat_with(&states.into_inner(), 1)?;
+        let states = side_by_side(&states.into_inner())?;
         in_parts(self.sizes, &cuts, &|piece| {
             // The row's own results may replace sources, so they come last.
             let is_last =
                 (0..self.sizes.len()).all(|axis| piece.starts[axis] + piece.extents[axis] == self.sizes[axis]);
-            self.on(&piece.extents, &piece.tensors, &|some| some.run_bound(Step::Finish { states: &states, is_last }))
+            self.on(&piece.extents, &piece.tensors, &|some| {
+                some.run_bound(Portion::Finish { states: &states, is_last })
+            })
         })
     }
 
@@ -69,6 +71,13 @@ impl<B: Scalarwise> Reduction<'_, B> {
             ..*self
         })
     }
+}
+
+/// The partial states of all pieces, as further parts of one row.
+fn side_by_side(states: &[Tensor]) -> Result<Tensor> {
+    let (first, parts) = (&states[0], states.iter().map(|state| state.size(1)).sum());
+    let out = Tensor::empty(first.device(), &[first.size(0), parts, first.size(2)], first.dtype())?;
+    join(states, 1, &out, &[0, 1, 2]).map(|()| out)
 }
 
 /// What a tensor holds of one row. Rows are numbered in row-major order over `rows`.

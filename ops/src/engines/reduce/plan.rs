@@ -22,7 +22,7 @@ pub(super) enum Phase {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Plan<B> {
+pub(super) struct ReductionPlan<B> {
     pub teams: Teams,
     pub phase: Phase,
     pub fold: Fold,
@@ -67,7 +67,7 @@ pub(super) fn lane_of(vectors: &[Vector<Any>], lane: usize) -> impl Iterator<Ite
     vectors.iter().map(move |lanes| lanes.to_vec()[lane])
 }
 
-impl<B: Scalarwise> Plan<B> {
+impl<B: Scalarwise> ReductionPlan<B> {
     /// The sources of the terms, and then the later ones.
     pub fn inputs(&self, views: &[View<Any, DYN>], numbers: &[Val<Any>]) -> Vec<Input> {
         // SAFETY: every view has the reduction's sizes, and the kernels clamp their indices to them unless the rows are empty.

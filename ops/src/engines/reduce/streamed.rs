@@ -1,7 +1,7 @@
 //! Columns, and rows too long for a tile. Each thread folds its share into a state, and the team merges those.
 
 use super::{
-    plan::{Phase, Plan},
+    plan::{Phase, ReductionPlan},
     thread::Thread,
     walk::Walk,
 };
@@ -17,7 +17,7 @@ pub(super) fn streamed_reduction<B: Scalarwise>(
     partials: &mut [View<Any, 3>],
     kept: &[usize],
     reduced: &[usize],
-    #[comptime] plan: Plan<B>,
+    #[comptime] plan: ReductionPlan<B>,
 ) {
     let thread = Thread::new(&plan, Walk::new(plan.teams, kept, reduced), plan.inputs(inputs, numbers));
     let is_leader = (thread.walk.member == 0) & thread.walk.has_rows;

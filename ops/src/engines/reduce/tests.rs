@@ -35,7 +35,7 @@ fn sources_and_results_of_any_widths_meet_in_a_tile() -> Result<()> {
     let expected = Vec::from_iter(values.chunks(64).flat_map(|row| row.iter().map(|x| row.iter().sum::<f32>() + x)));
     let dtypes = [DType::F16, DType::F32, DType::I64];
     for (from, to) in dtypes.into_iter().flat_map(|from| dtypes.map(|to| (from, to))) {
-        let x = crate::copy::contiguous_as(&Tensor::from_slice(&device, &values, &sizes)?, from)?;
+        let x = crate::engines::copy::contiguous_as(&Tensor::from_slice(&device, &values, &sizes)?, from)?;
         let out = Tensor::empty(&device, &sizes, to)?;
         Reduction {
             sizes: &sizes,
@@ -49,7 +49,7 @@ fn sources_and_results_of_any_widths_meet_in_a_tile() -> Result<()> {
             outputs: &[Output::Element(&out)],
         }
         .run()?;
-        assert_eq!(crate::copy::contiguous_as(&out, DType::F32)?.to_vec::<f32>()?, expected, "{from} to {to}");
+        assert_eq!(crate::engines::copy::contiguous_as(&out, DType::F32)?.to_vec::<f32>()?, expected, "{from} to {to}");
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use super::{
     fold::{Batch, Item, State},
-    plan::{Input, Plan, Scope, lane_of},
+    plan::{Input, ReductionPlan, Scope, lane_of},
     walk::{Chunk, Walk, join, split},
 };
 use crate::engines::formula::Scalarwise;
@@ -14,14 +14,14 @@ pub(super) type Loaded = (Chunk, Vec<Vector<Any>>);
 
 pub(super) struct Thread<'a, B> {
     pub walk: Walk,
-    plan: &'a Plan<B>,
+    plan: &'a ReductionPlan<B>,
     inputs: Vec<Input>,
     /// The lanes of each input that has the same in every chunk.
     steady: Vec<Option<Vector<Any>>>,
 }
 
 impl<'a, B: Scalarwise> Thread<'a, B> {
-    pub fn new(plan: &'a Plan<B>, walk: Walk, inputs: Vec<Input>) -> Self {
+    pub fn new(plan: &'a ReductionPlan<B>, walk: Walk, inputs: Vec<Input>) -> Self {
         let steady = |input: &Input| match input {
             Input::Tensor(view) if !walk.is_constant_in_rows(view) => None,
             _ => Some(input.load(walk.start(), plan.teams.lanes.into())),

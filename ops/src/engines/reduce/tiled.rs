@@ -3,7 +3,7 @@
 use super::{
     Fold,
     fold::{least_finite, refined_moments},
-    plan::{Input, Plan, Scope},
+    plan::{Input, ReductionPlan, Scope},
     schedule::Teams,
     walk::product,
 };
@@ -17,7 +17,7 @@ pub(super) fn tiled_reduction<B: Scalarwise>(
     outputs: &mut [View<Any, DYN>],
     kept: &[usize],
     reduced: &[usize],
-    #[comptime] plan: Plan<B>,
+    #[comptime] plan: ReductionPlan<B>,
 ) {
     let (rows, inputs) = (Rows { teams: &plan.teams, kept, reduced }, plan.inputs(inputs, numbers));
     with_dtype(plan.dtype, || {

@@ -7,7 +7,7 @@ use super::{
     keys::{Order, key},
     row_len,
 };
-use crate::{copy::contiguous_as, shape::merge_axes};
+use crate::{engines::copy::contiguous_as, shape::merge_axes};
 use tilewright_runtime::{Result, prelude::*};
 
 pub(super) const THREADS: usize = 256;

@@ -5,7 +5,7 @@ use super::{
     compact::{Chunks, LANES, THREADS, count_chunk, load_keys, pick_from_chunk},
     keys::{Order, row_of},
 };
-use crate::copy::zeros;
+use crate::engines::copy::zeros;
 use tilewright_runtime::{Result, prelude::*};
 
 /// The first `digits` bytes of the row's `wanted`th key, and how many are wanted of the keys that start with them.

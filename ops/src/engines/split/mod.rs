@@ -7,7 +7,7 @@
 mod lengths;
 
 use crate::{
-    copy::copy_into,
+    engines::copy::copy_into,
     shape::{Dims, empty_like},
 };
 use smallvec::SmallVec;

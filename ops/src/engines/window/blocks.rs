@@ -16,7 +16,7 @@ const MOST_ROWS: usize = 4;
 const MOST_CHANNELS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Plan {
+struct WindowPlan {
     task: Task,
     block: [usize; 2],
     taps: [usize; 2],
@@ -37,7 +37,7 @@ pub(super) fn suits(job: &Job<'_>) -> bool {
 pub(super) fn launch(job: &Job<'_>) -> Result<()> {
     let out = job.outputs[0];
     let is_periodic = job.task.courses.iter().all(|course| course.period().is_some());
-    let plan = Plan { task: job.task, block: block(job, is_periodic), taps: job.taps, is_periodic };
+    let plan = WindowPlan { task: job.task, block: block(job, is_periodic), taps: job.taps, is_periodic };
     let [rows, columns] = [0, 1].map(|axis| out.size(2 + axis).div_ceil(plan.block[axis]));
     let per_channel = out.size(0) * rows * columns;
     let channels_each = if is_periodic { 1 } else { (per_channel * out.size(1) / job.busy).clamp(1, MOST_CHANNELS) };
@@ -79,7 +79,7 @@ fn window_blocks(
     outputs: &mut [View<Any, DYN>],
     scales: &[Any],
     counts: [usize; 3],
-    #[comptime] plan: Plan,
+    #[comptime] plan: WindowPlan,
 ) {
     let ([groups, rows, columns], sizes) = (counts, outputs[0].sizes());
     if global_id() >= sizes[0] * groups * rows * columns {

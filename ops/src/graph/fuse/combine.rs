@@ -1,10 +1,13 @@
 //! Makes one kernel of two.
 
-use super::{
-    access::{Access, Embedding},
-    kernel::{Core, Kernel, Node, Operation, Store},
+use super::embedding::Embedding;
+use crate::{
+    engines::{
+        recorded::{Access, Core, Kernel, Node, Operation, Store},
+        reduce::Fold,
+    },
+    shape::Dims,
 };
-use crate::{engines::reduce::Fold, shape::Dims};
 use rustc_hash::FxHashMap;
 use tilewright_runtime::Target;
 

@@ -1,10 +1,10 @@
 //! Hands a fused kernel to its engine.
 
-use super::kernel::{Core, Kernel, Node, Nodes, Operation};
 use crate::engines::{
     formula::Scalarwise,
     map::{self, Source},
     product::{Digit, Epilogue, Matrix, multiply},
+    recorded::{Core, Kernel, Node, Nodes, Operation},
     reduce::{Axes, Fold, Output, Reduction},
 };
 use std::sync::Arc;

@@ -2,27 +2,33 @@
 //!
 //! Each storage is written once, by one step. So the steps may run in any order in which that comes before its reads.
 
-mod access;
 mod combine;
-mod kernel;
+mod embedding;
 mod launch;
 mod pattern;
 
-pub(super) use access::Buffer;
-pub(crate) use kernel::Kernel;
 pub(super) use pattern::Pattern;
 
-use super::record::Step;
-use access::Access;
+use crate::engines::recorded::{self, Access, FusionStep, Kernel};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::collections::BTreeSet;
-use tilewright_runtime::Target;
+use std::{collections::BTreeSet, rc::Rc};
+use tilewright_runtime::{Target, capture::Capture};
 
 /// A broadcast value of more nodes than this is stored, and not computed again at each repeat.
 const MOST_REPEATED_NODES: usize = 48;
 
+/// What `work` gives, and its steps in order, each in its simplest form.
+pub(super) fn steps_of<T>(capture: &Rc<Capture>, work: impl FnOnce() -> T) -> (T, Vec<FusionStep>) {
+    let (result, steps) = recorded::steps_of(capture, work);
+    let simplified = |step| match step {
+        FusionStep::Kernel(kernel) => FusionStep::Kernel(Box::new(kernel.simplified(&[]))),
+        opaque => opaque,
+    };
+    (result, steps.into_iter().map(simplified).collect())
+}
+
 /// Fewer steps that give the storages in `kept` the same values, in an order in which they can run.
-pub(super) fn fuse(mut steps: Vec<Step>, kept: FxHashSet<u64>, target: &Target) -> Vec<Step> {
+pub(super) fn fuse(mut steps: Vec<FusionStep>, kept: FxHashSet<u64>, target: &Target) -> Vec<FusionStep> {
     drop_unused(&mut steps, &kept);
     let mut readers = FxHashMap::<u64, BTreeSet<usize>>::default();
     for (position, step) in steps.iter().enumerate() {
@@ -48,11 +54,11 @@ pub(super) fn fuse(mut steps: Vec<Step>, kept: FxHashSet<u64>, target: &Target) 
     fuser.finish().0
 }
 
-fn drop_unused(steps: &mut Vec<Step>, kept: &FxHashSet<u64>) {
+fn drop_unused(steps: &mut Vec<FusionStep>, kept: &FxHashSet<u64>) {
     let mut needed = kept.clone();
     steps.reverse();
     steps.retain_mut(|step| {
-        if let Step::Kernel(kernel) = step {
+        if let FusionStep::Kernel(kernel) = step {
             kernel.stores.retain(|store| needed.contains(&store.access.buffer.id()));
             **kernel = kernel.clone().simplified(&[]);
         }
@@ -64,7 +70,7 @@ fn drop_unused(steps: &mut Vec<Step>, kept: &FxHashSet<u64>) {
 }
 
 struct Unit {
-    step: Step,
+    step: FusionStep,
     reads: Vec<u64>,
 }
 
@@ -80,7 +86,7 @@ struct Fuser<'a> {
 }
 
 impl Fuser<'_> {
-    fn put(&mut self, position: usize, step: Step) {
+    fn put(&mut self, position: usize, step: FusionStep) {
         self.take(position);
         let reads: Vec<_> = step.reads().collect();
         reads.iter().for_each(|&id| _ = self.readers.entry(id).or_default().insert(position));
@@ -95,7 +101,7 @@ impl Fuser<'_> {
     }
 
     fn kernel(&self, position: usize) -> Option<&Kernel> {
-        if let Step::Kernel(kernel) = &self.units[position].as_ref()?.step { Some(kernel) } else { None }
+        if let FusionStep::Kernel(kernel) = &self.units[position].as_ref()?.step { Some(kernel) } else { None }
     }
 
     fn producers(&self, position: usize) -> BTreeSet<usize> {
@@ -123,7 +129,7 @@ impl Fuser<'_> {
     fn merge(&mut self, other: usize, position: usize) -> bool {
         let Some(merged) = self.merged(other, position) else { return false };
         self.take(other);
-        self.put(position, Step::Kernel(Box::new(merged)));
+        self.put(position, FusionStep::Kernel(Box::new(merged)));
         true
     }
 
@@ -158,12 +164,12 @@ impl Fuser<'_> {
             pays.then(|| host.recomputing(load, guest))?.filter(|kernel| kernel.fits(self.target))
         };
         let Some(kernel) = host.loads().find_map(recomputing) else { return false };
-        self.put(position, Step::Kernel(Box::new(kernel)));
+        self.put(position, FusionStep::Kernel(Box::new(kernel)));
         true
     }
 
     /// The steps, each after its producers.
-    fn finish(mut self) -> (Vec<Step>, FxHashSet<u64>) {
+    fn finish(mut self) -> (Vec<FusionStep>, FxHashSet<u64>) {
         let (mut steps, mut pending) = (Vec::new(), Vec::from_iter((0..self.units.len()).rev()));
         while let Some(position) = pending.pop() {
             match self.producers(position).into_iter().find(|&producer| self.units[producer].is_some()) {

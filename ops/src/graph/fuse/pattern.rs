@@ -1,13 +1,10 @@
 //! A recorded map, done to several sets of tensors by one launch.
 
-use super::{
-    access::Access,
-    kernel::{Kernel, Node},
-    launch::Fused,
-};
+use super::launch::Fused;
 use crate::engines::{
     formula::Scalarwise,
     map::{self, Source},
+    recorded::{Access, Kernel, Node},
 };
 use smallvec::SmallVec;
 use tilewright_runtime::{Literal, Result, Target, prelude::*};

@@ -34,7 +34,7 @@ super::snippets! { x, a;
         + { #[derive(PartialEq)] enum Way { Up, Down } }
         - { fn same<T: PartialEq>(a: T, b: T) -> bool { a == b } } => "plain Rust cannot compare"
     plain_and_chosen { let way = if x > 2 { Way::Up } else { Way::Down }; matches!(way, Way::Up) as i32 } - { enum Way { Up, Down } } => "mark their enum"
-    plain_with_a_guard { match Step::By(3) { Step::By(n) if x > 2 => n, Step::By(_) => 1, Step::Stay => 0 } } - { enum Step<T> { By(T), Stay } }
+    plain_with_a_guard { match Hop::By(3) { Hop::By(n) if x > 2 => n, Hop::By(_) => 1, Hop::Stay => 0 } } - { enum Hop<T> { By(T), Stay } }
     times_a_scalar { let mut v = 2.0 * Vec2 { x: x as f32, y: 1.0 } * 0.5; if x > 2 { v *= 3.0; } (v.x + v.y) as i32 } + {
         #[derive(Clone, Copy)]
         struct Vec2 { x: f32, y: f32 }

@@ -3,7 +3,7 @@
 mod accuracy;
 
 use super::{Epilogue, Matrix, costs::Method, describe, run, schedule};
-use crate::copy::contiguous_as;
+use crate::engines::copy::contiguous_as;
 use tilewright_runtime::{DType, Device, Result, Target, Tensor};
 
 fn multiply_by(way: schedule::Schedule, left: Tensor, right: Tensor) -> Result<Tensor> {

@@ -1,17 +1,22 @@
 //! Runs an operator with the engines noting what they are asked for, in place of launching it.
 
-use super::Kernel;
+mod access;
+mod kernel;
+
+pub(crate) use access::{Access, Buffer};
+pub(crate) use kernel::{Core, Kernel, Node, Nodes, Operation, Store};
+
 use std::{cell::RefCell, rc::Rc};
 use tilewright_runtime::capture::{Capture, Launch};
 
 /// What an operator does to storage.
-pub(super) enum Step {
+pub(crate) enum FusionStep {
     Kernel(Box<Kernel>),
     /// Launches that nothing fuses with.
     Opaque(Vec<Launch>),
 }
 
-impl Step {
+impl FusionStep {
     /// The id of each storage that the step uses, and whether it is written.
     fn storages(&self) -> Vec<(u64, bool)> {
         match self {
@@ -37,12 +42,12 @@ impl Step {
 
 struct Recorder {
     capture: Rc<Capture>,
-    steps: Vec<Step>,
+    steps: Vec<FusionStep>,
 }
 
 impl Recorder {
     fn note_launches(&mut self) {
-        self.steps.extend(self.capture.take().into_iter().map(|launch| Step::Opaque(vec![launch])));
+        self.steps.extend(self.capture.take().into_iter().map(|launch| FusionStep::Opaque(vec![launch])));
     }
 }
 
@@ -51,13 +56,13 @@ thread_local! {
 }
 
 /// Whether the operator that is running is being recorded for a graph.
-pub(crate) fn is_on() -> bool {
+pub(super) fn is_on() -> bool {
     RECORDER.with_borrow(Option::is_some)
 }
 
 /// An engine describes its work. If this gives true the work is recorded, and the engine must not launch it.
 #[inline]
-pub(crate) fn offer(describe: impl FnOnce() -> Option<Kernel>) -> bool {
+pub(super) fn offer(describe: impl FnOnce() -> Option<Kernel>) -> bool {
     is_on() && describe().map(note).is_some()
 }
 
@@ -65,7 +70,7 @@ fn note(kernel: Kernel) {
     RECORDER.with_borrow_mut(|recorder| {
         let Some(recorder) = recorder else { return };
         recorder.note_launches();
-        recorder.steps.push(Step::Kernel(Box::new(kernel)));
+        recorder.steps.push(FusionStep::Kernel(Box::new(kernel)));
     });
 }
 
@@ -79,7 +84,7 @@ impl Drop for Stop {
 }
 
 /// What `work` gives, and its steps in order.
-pub(super) fn steps_of<T>(capture: &Rc<Capture>, work: impl FnOnce() -> T) -> (T, Vec<Step>) {
+pub(crate) fn steps_of<T>(capture: &Rc<Capture>, work: impl FnOnce() -> T) -> (T, Vec<FusionStep>) {
     let _stop = Stop;
     RECORDER.set(Some(Recorder { capture: capture.clone(), steps: Vec::new() }));
     let result = work();

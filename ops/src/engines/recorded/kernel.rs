@@ -15,11 +15,11 @@ use smallvec::SmallVec;
 use tilewright_runtime::{DType, Tensor};
 
 /// Positions among a kernel's nodes.
-pub(super) type Nodes = SmallVec<[usize; 6]>;
+pub(crate) type Nodes = SmallVec<[usize; 6]>;
 
 /// A scalar at each index of a kernel.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Node {
+pub(crate) enum Node {
     Load(Access),
     Number(Exact, DType),
     /// A statistic of the row, or the sum of the product.
@@ -28,7 +28,7 @@ pub(super) enum Node {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Operation {
+pub(crate) enum Operation {
     /// One of the results of a formula.
     Apply(Function, usize),
     /// What a store and a load would do to a value.
@@ -36,14 +36,14 @@ pub(super) enum Operation {
 }
 
 #[derive(Clone)]
-pub(in crate::graph) struct Store {
+pub(crate) struct Store {
     pub access: Access,
-    pub(super) node: usize,
+    pub node: usize,
 }
 
 /// The engine, and what only it needs. Axes are numbered as in the recorded call.
 #[derive(Clone)]
-pub(super) enum Core {
+pub(crate) enum Core {
     Map,
     Reduction {
         axes: Axes,
@@ -56,15 +56,15 @@ pub(super) enum Core {
 
 #[derive(Clone)]
 pub(crate) struct Kernel {
-    pub(in crate::graph) sizes: Dims,
+    pub sizes: Dims,
     /// For each axis, the one of the recorded call that it was cut from. A map has no use for these.
-    pub(super) roots: Dims,
-    pub(super) core: Core,
+    pub roots: Dims,
+    pub core: Core,
     /// Each comes after its arguments.
-    pub(super) nodes: Vec<Node>,
+    pub nodes: Vec<Node>,
     /// What a reduction folds.
-    pub(super) terms: Nodes,
-    pub(in crate::graph) stores: Vec<Store>,
+    pub terms: Nodes,
+    pub stores: Vec<Store>,
 }
 
 impl Kernel {
@@ -72,7 +72,7 @@ impl Kernel {
         let mut kernel = Self::new(outputs[0].sizes(), Core::Map)?;
         let arguments = kernel.sources(sources);
         kernel.store_results(body, &arguments, outputs.iter().copied().map(Some));
-        Some(kernel.simplified(&[]))
+        Some(kernel)
     }
 
     pub fn of_reduction<B: Scalarwise>(reduction: &Reduction<'_, B>) -> Option<Self> {
@@ -84,7 +84,7 @@ impl Kernel {
         let mut arguments: Nodes = (0..statistics).map(|statistic| kernel.push(Node::Folded(statistic))).collect();
         arguments.extend(sources.into_iter().chain(kernel.sources(reduction.later_sources)));
         kernel.store_results(results, &arguments, reduction.outputs.iter().map(|output| output.tensor()));
-        Some(kernel.simplified(&[]))
+        Some(kernel)
     }
 
     pub fn of_product<B: Scalarwise>(
@@ -99,7 +99,7 @@ impl Kernel {
         let mut arguments = kernel.sources(&addends.iter().map(Source::Tensor).chain(numbers).collect::<Vec<_>>());
         arguments.insert(0, kernel.push(Node::Folded(0)));
         kernel.store_results(epilogue.body.fusable()?, &arguments, outputs.iter().map(Some));
-        Some(kernel.simplified(&[]))
+        Some(kernel)
     }
 
     /// Work on no elements is left to the engine.
@@ -133,27 +133,27 @@ impl Kernel {
         }
     }
 
-    pub(super) fn is_map(&self) -> bool {
+    pub fn is_map(&self) -> bool {
         matches!(self.core, Core::Map)
     }
 
     /// How many indices there are.
-    pub(super) fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.sizes.iter().product()
     }
 
-    pub(super) fn loads(&self) -> impl Iterator<Item = &Access> {
+    pub fn loads(&self) -> impl Iterator<Item = &Access> {
         self.nodes.iter().filter_map(|node| if let Node::Load(access) = node { Some(access) } else { None })
     }
 
     /// The id of the storage behind each binding that is read.
-    pub(in crate::graph) fn reads(&self) -> impl Iterator<Item = u64> {
+    pub fn reads(&self) -> impl Iterator<Item = u64> {
         let factors = if let Core::Product(matrices) = &self.core { &matrices[..2] } else { &[] };
         self.loads().map(|load| load.buffer.id()).chain(factors.iter().map(|factor| factor.tensor().storage_id()))
     }
 
     /// Whether the engine would write each element of the storage once: at each index, or for each row.
-    pub(in crate::graph) fn writes_whole(&self, access: &Access) -> bool {
+    pub fn writes_whole(&self, access: &Access) -> bool {
         let is_for_rows = |axes: Axes| {
             let mut own = self.sizes.iter().zip(&self.roots).zip(&access.strides);
             own.all(|((&size, &root), &stride)| size == 1 || axes.contains(root) == (stride == 0))
