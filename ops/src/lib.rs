@@ -13,6 +13,7 @@ mod engines;
 
 mod conv;
 mod copy;
+mod create;
 mod detection;
 mod elementwise;
 mod fft;
@@ -22,7 +23,9 @@ mod index;
 mod matmul;
 mod memo;
 mod norm;
+mod number;
 mod promotion;
+mod random;
 mod reduce;
 mod rnn;
 mod shape;
@@ -30,6 +33,24 @@ mod view;
 mod window;
 
 pub use promotion::with_default_float;
-pub use registry::{Layout, MemoryFormat, Operand, Operator, Pair, Parameter, SparseCoo, Value, call, find, operators};
+pub use registry::{
+    Effect, Kind, Layout, MemoryFormat, Operand, Operator, Pair, Parameter, SparseCoo, Value, call, find, operators,
+    register,
+};
 
-operators_in! { conv, matmul, view, copy, elementwise, index, window, fft, rnn, reduce, norm, detection }
+// `copy` has helpers of these names.
+pub use create::{full, zeros};
+
+operators_in! {
+    conv, matmul, view, copy, create, elementwise, index, window, fft, rnn, reduce, norm, detection, number, random
+}
+
+/// What the exported macros expand to.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::elementwise::step::{DTypes, Promotion, Step};
+    pub use crate::engines::formula::Formula;
+    pub use crate::registry::{Arguments, Checked, Declaration, Decode, NoDtypes};
+    pub use pastey::paste;
+    pub use tilewright_runtime::{Literal, OperatorScope, Result, Tensor, prelude};
+}

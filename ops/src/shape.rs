@@ -162,3 +162,13 @@ pub(crate) fn merge_axes(axes: impl IntoIterator<Item = (usize, usize)>) -> (Dim
     }
     if sizes.is_empty() { (Dims::from_elem(1, 1), Dims::from_elem(1, 1)) } else { (sizes, strides) }
 }
+
+/// Sizes as an operator takes them.
+pub(crate) fn signed(sizes: &[usize]) -> Vec<i64> {
+    sizes.iter().map(|&size| size as i64).collect()
+}
+
+/// The product of some sizes. One that overflows is too large for any tensor all the same.
+pub(crate) fn volume(sizes: &[usize]) -> usize {
+    sizes.iter().fold(1, |volume, &size| volume.saturating_mul(size))
+}

@@ -5,7 +5,7 @@ use crate::{device, raise, value};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use smallvec::SmallVec;
-use tilewright::ops::{self, Operator, Parameter, Value};
+use tilewright::ops::{self, Effect, Operator, Parameter, Value};
 
 type Keywords<'py> = SmallVec<[(Bound<'py, PyString>, Bound<'py, PyAny>); 4]>;
 
@@ -54,7 +54,7 @@ pub(crate) fn run<'py>(
         let keyword = keyword.to_str()?;
         named.push((keyword, convert(keyword, object)?));
     }
-    if operator.may_depend_on_modes() {
+    if !operator.has(Effect::IgnoresModes) {
         crate::modes::follow_torch(py)?;
     }
     // A call may compile a kernel, wait for room in the queue, or run on the interpreter.

@@ -78,6 +78,10 @@ pub(crate) fn to_python(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAn
     match value {
         Value::Tensor(tensor) => PyTensor(tensor).into_bound_py_any(py),
         Value::None => Ok(py.None().into_bound(py)),
+        Value::Number(Literal::Bool(truth)) => truth.into_bound_py_any(py),
+        Value::Number(Literal::Int(number)) => number.into_bound_py_any(py),
+        Value::Number(Literal::Float(number)) => number.into_bound_py_any(py),
+        Value::Number(Literal::Complex(re, im)) => Ok(PyComplex::from_doubles(py, re, im).into_any()),
         Value::Sparse(sparse) => PySparseTensor(sparse).into_bound_py_any(py),
         Value::List(items) => {
             items.into_iter().map(|item| to_python(py, item)).collect::<PyResult<Vec<_>>>()?.into_bound_py_any(py)

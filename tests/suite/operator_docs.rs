@@ -2,7 +2,7 @@
 
 use crate::support::assert_up_to_date;
 use std::collections::BTreeMap;
-use tilewright::ops::{self, Operator, Parameter};
+use tilewright::ops::{self, Effect, Operator, Parameter};
 
 const REGENERATE: &str = "TILEWRIGHT_UPDATE=1 cargo test --test suite operator_docs";
 
@@ -11,7 +11,16 @@ Each operator can be run by its name, with `ops::call` in Rust or `tilewright.ca
 may be left out. It means what PyTorch's operator of that name means, except where its entry says otherwise.
 
 Each is also a function in `tilewright::ops`, which returns a `Result`. That function takes only the parameters without
-a default. Its second form takes them all, and has a name such as `add_with`, or `add_with_` for the in-place `add_`.";
+a default. Its second form takes them all, and has a name such as `add_with`, or `add_with_` for the in-place `add_`.
+
+A *composite* operator is made of others, here as in PyTorch. A graph sees its parts, and fuses them.";
+
+const EFFECTS: [(Effect, &str); 4] = [
+    (Effect::View, "view"),
+    (Effect::Random, "random"),
+    (Effect::ReadsBack, "reads back"),
+    (Effect::Composite, "composite"),
+];
 
 fn page() -> String {
     let mut families = BTreeMap::<_, Vec<_>>::new();
@@ -37,7 +46,9 @@ fn entry(operator: &Operator) -> String {
     // `stringify!` breaks long types across lines.
     let signature = signature.split_whitespace().collect::<Vec<_>>().join(" ");
     let aliases: String = operator.aliases().iter().map(|alias| format!("\nIt is also named `{alias}`.\n")).collect();
-    format!("\n### `{}`\n\n`{signature}`\n\n{}\n{aliases}", operator.name(), operator.doc())
+    let effects = EFFECTS.iter().filter(|(effect, _)| operator.has(*effect));
+    let effects: String = effects.map(|(_, words)| format!(" · *{words}*")).collect();
+    format!("\n### `{}`\n\n`{signature}`{effects}\n\n{}\n{aliases}", operator.name(), operator.doc())
 }
 
 fn parameter(parameter: &Parameter) -> String {

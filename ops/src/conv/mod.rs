@@ -7,10 +7,11 @@ mod aten;
 mod dense;
 mod depthwise;
 mod geometry;
+mod layers;
 mod onnx;
 mod parts;
 
-operators_in! { aten, onnx }
+operators_in! { aten, onnx, layers }
 
 use crate::{
     copy::copy_into,

@@ -31,7 +31,7 @@ fn common_order(tensors: &[Tensor], rank: usize) -> Dims {
 
 ops! {
     /// The tensors one after another along the axis `dim`, in their common dtype.
-    "aten.cat.default" =>
+    "aten.cat.default" | "aten.concat.default" | "aten.concatenate.default" =>
     fn cat(tensors: &[Tensor], dim: i64 = 0) -> Tensor {
         let dtype = common_dtype(tensors)?;
         if let Some(item) = tensors.iter().position(|tensor| tensor.rank() == 0) {

@@ -45,6 +45,7 @@ fn suppress_later<S: Float>(boxes: &View<Any, 2>, is_kept: &mut View<i32>, first
 ops! {
     /// The indices of the boxes, by falling score, that overlap no better one which is kept. A box is (x1, y1, x2, y2).
     /// The call waits for the device.
+    #[effects(ReadsBack)]
     "torchvision.nms.default" =>
     fn nms(dets: &Tensor, scores: &Tensor, iou_threshold: f64) -> Tensor {
         let (&[count, 4], true) = (dets.sizes(), dets.dtype().is_float()) else {

@@ -95,6 +95,12 @@ elementwise! {
         })
     }
 
+    /// The logarithm of the sigmoid.
+    "aten.log_sigmoid.default" =>
+    fn log_sigmoid(input: &Tensor) {
+        step!(Common, FLOATS, |input| input.minimum(Dyn::zero()) - (-input.abs()).exp().ln_1p())
+    }
+
     /// `input * tanh(softplus(input))`.
     "aten.mish.default", "aten.mish_.default" =>
     fn mish(input: &Tensor) { step!(Common, FLOATS, |input| input * mish_gate(input)) }

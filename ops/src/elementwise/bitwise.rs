@@ -10,18 +10,18 @@ fn is_within_width(count: Dyn) -> bool {
 
 elementwise! {
     /// `input & other`.
-    "aten.bitwise_and.Tensor" | "aten.bitwise_and.Scalar" | "aten.bitwise_and.Scalar_Tensor",
-    "aten.bitwise_and_.Tensor" | "aten.bitwise_and_.Scalar" =>
+    "aten.bitwise_and.Tensor" | "aten.bitwise_and.Scalar" | "aten.bitwise_and.Scalar_Tensor" | "aten.__and__.Tensor",
+    "aten.bitwise_and_.Tensor" | "aten.bitwise_and_.Scalar" | "aten.__iand__.Tensor" =>
     fn bitwise_and(input: Operand<'_>, other: Operand<'_>) { step!(Common, BITS, |input, other| input & other) }
 
     /// `input | other`.
-    "aten.bitwise_or.Tensor" | "aten.bitwise_or.Scalar" | "aten.bitwise_or.Scalar_Tensor",
-    "aten.bitwise_or_.Tensor" | "aten.bitwise_or_.Scalar" =>
+    "aten.bitwise_or.Tensor" | "aten.bitwise_or.Scalar" | "aten.bitwise_or.Scalar_Tensor" | "aten.__or__.Tensor",
+    "aten.bitwise_or_.Tensor" | "aten.bitwise_or_.Scalar" | "aten.__ior__.Tensor" =>
     fn bitwise_or(input: Operand<'_>, other: Operand<'_>) { step!(Common, BITS, |input, other| input | other) }
 
     /// `input ^ other`.
-    "aten.bitwise_xor.Tensor" | "aten.bitwise_xor.Scalar" | "aten.bitwise_xor.Scalar_Tensor",
-    "aten.bitwise_xor_.Tensor" | "aten.bitwise_xor_.Scalar" =>
+    "aten.bitwise_xor.Tensor" | "aten.bitwise_xor.Scalar" | "aten.bitwise_xor.Scalar_Tensor" | "aten.__xor__.Tensor",
+    "aten.bitwise_xor_.Tensor" | "aten.bitwise_xor_.Scalar" | "aten.__ixor__.Tensor" =>
     fn bitwise_xor(input: Operand<'_>, other: Operand<'_>) { step!(Common, BITS, |input, other| input ^ other) }
 
     /// Each bit flipped.

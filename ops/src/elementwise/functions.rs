@@ -70,16 +70,44 @@ elementwise! {
     "aten.atan.default", "aten.atan_.default" =>
     fn atan(input: &Tensor) { step!(ToFloat, ORDERED, |input| input.atan2(1.0)) }
 
+    /// The inverse sine. Complex numbers are not supported.
+    "aten.asin.default", "aten.asin_.default" =>
+    fn asin(input: &Tensor) { step!(ToFloat, ORDERED, |input| input.asin()) }
+
+    /// The inverse cosine. Complex numbers are not supported.
+    "aten.acos.default", "aten.acos_.default" =>
+    fn acos(input: &Tensor) { step!(ToFloat, ORDERED, |input| input.acos()) }
+
+    /// The hyperbolic sine. Complex numbers are not supported.
+    "aten.sinh.default", "aten.sinh_.default" =>
+    fn sinh(input: &Tensor) { step!(ToFloat, ORDERED, |input| input.sinh()) }
+
+    /// The hyperbolic cosine. Complex numbers are not supported.
+    "aten.cosh.default", "aten.cosh_.default" =>
+    fn cosh(input: &Tensor) { step!(ToFloat, ORDERED, |input| input.cosh()) }
+
+    /// The inverse hyperbolic sine. Complex numbers are not supported.
+    "aten.asinh.default", "aten.asinh_.default" =>
+    fn asinh(input: &Tensor) { step!(ToFloat, ORDERED, |input| input.asinh()) }
+
+    /// The inverse hyperbolic cosine. Complex numbers are not supported.
+    "aten.acosh.default", "aten.acosh_.default" =>
+    fn acosh(input: &Tensor) { step!(ToFloat, ORDERED, |input| input.acosh()) }
+
+    /// The inverse hyperbolic tangent. Complex numbers are not supported.
+    "aten.atanh.default", "aten.atanh_.default" =>
+    fn atanh(input: &Tensor) { step!(ToFloat, ORDERED, |input| input.atanh()) }
+
     /// The hyperbolic tangent. Complex numbers are not supported.
     "aten.tanh.default", "aten.tanh_.default" =>
     fn tanh(input: &Tensor) { step!(ToFloat, ORDERED, |input| input.tanh()) }
 
     /// `1 / (1 + exp(-input))`. Complex numbers are not supported.
-    "aten.sigmoid.default", "aten.sigmoid_.default" =>
+    "aten.sigmoid.default" | "aten.special_expit.default", "aten.sigmoid_.default" =>
     fn sigmoid(input: &Tensor) { step!(ToFloat, ORDERED, |input| input.sigmoid()) }
 
     /// The error function.
-    "aten.erf.default", "aten.erf_.default" =>
+    "aten.erf.default" | "aten.special_erf.default", "aten.erf_.default" =>
     fn erf(input: &Tensor) { step!(ToFloat, ORDERED, |input| input.erf()) }
 
     /// `1 - erf(input)`, accurate in the tail.

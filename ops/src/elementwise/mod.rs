@@ -7,6 +7,7 @@ mod activations;
 mod arithmetic;
 mod bitwise;
 mod comparisons;
+mod composed;
 mod division;
 mod functions;
 mod gamma;
@@ -15,6 +16,6 @@ mod polygamma;
 mod polynomials;
 mod powers;
 mod selection;
-mod step;
+pub(crate) mod step;
 
-operators_in! { activations, arithmetic, bitwise, comparisons, division, functions, gamma, gradients, polygamma, polynomials, powers, selection }
+operators_in! { activations, arithmetic, bitwise, comparisons, division, functions, gamma, gradients, polygamma, polynomials, powers, selection, composed }

@@ -70,7 +70,7 @@ elementwise! {
     fn fmin(input: &Tensor, other: &Tensor) { step!(Common, ORDERED, |input, other| input.min(other)) }
 
     /// `minimum(maximum(input, min), max)`. One bound may be left out. If the other is the number NaN, it bounds nothing.
-    "aten.clamp.default" | "aten.clamp.Tensor", "aten.clamp_.default" | "aten.clamp_.Tensor" =>
+    "aten.clamp.default" | "aten.clamp.Tensor" | "aten.clip.default", "aten.clamp_.default" | "aten.clamp_.Tensor" =>
     fn clamp(input: &Tensor, min: Option<Operand<'_>> = None, max: Option<Operand<'_>> = None) {
         let is_nan = |bound| matches!(bound, Operand::Number(Literal::Float(number)) if number.is_nan());
         match (min, max) {

@@ -15,7 +15,8 @@ use tilewright_runtime::{DType, Error, Literal, Result, Tensor};
 
 /// How the operands' common dtype decides those of the work and of the result.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Promotion {
+#[doc(hidden)]
+pub enum Promotion {
     /// The result has the common dtype. 16-bit floats are computed in `f32`, so numbers beyond their range survive.
     Common,
     /// Likewise, but integers and booleans become the default float, which is `f32`.
@@ -28,7 +29,8 @@ pub(super) enum Promotion {
 
 /// The common dtypes that an operator takes: a run of boolean, integer, float and complex, given by its ends.
 #[derive(Clone, Copy)]
-pub(super) struct DTypes(DType, DType, &'static str);
+#[doc(hidden)]
+pub struct DTypes(DType, DType, &'static str);
 
 impl DTypes {
     pub const ALL: Self = Self(DType::Bool, DType::Complex64, "any dtype");
@@ -57,7 +59,8 @@ impl DTypes {
 
 /// What a formula gets.
 #[derive(Clone, Copy)]
-pub(super) enum Argument<'a> {
+#[doc(hidden)]
+pub enum Argument<'a> {
     /// Has a say in the common dtype.
     Promoted(Operand<'a>),
     /// Has none, like a mask or a slope. A number must be in the range of the dtype that the work is done in.
@@ -89,7 +92,8 @@ impl From<Literal> for Argument<'_> {
 }
 
 /// A formula with its operands and the dtype of its result.
-pub(super) struct Step<'a> {
+#[doc(hidden)]
+pub struct Step<'a> {
     formula: Formula,
     operands: SmallVec<[Named<'a>; 5]>,
     dtype: DType,

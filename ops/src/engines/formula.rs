@@ -41,7 +41,8 @@ impl Function {
 
 /// One operator's expression, made by `formula!`, and the dtype that it computes in.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Formula<R = Val<Any>> {
+#[doc(hidden)]
+pub struct Formula<R = Val<Any>> {
     function: fn(Vector<Any>) -> R,
     compute: DType,
     /// The operator that made it, for a fault in a fused kernel to name.
@@ -107,23 +108,25 @@ impl<R> Hash for Formula<R> {
 
 /// `formula!(compute, |a, b| a + b)` is a [`Formula`]. Each argument is cast to its stated type, or else to `Dyn`, which
 /// stands for `compute`.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! formula {
     (@giving $result:ty, $compute:expr, |$($argument:ident $(: $ty:ty)?),*| $body:expr) => {{
         #[allow(unused_imports)]
-        use ::tilewright_runtime::prelude::*;
+        use $crate::__private::prelude::*;
 
         #[device]
         fn formula(arguments: Vector<Any>) -> $result {
             let mut rest = comptime! { arguments.into_iter() };
-            $(let $argument = comptime! { rest.next().expect("an engine passes each argument").cast::<formula!(@type $($ty)?)>() };)*
+            $(let $argument = comptime! { rest.next().expect("an engine passes each argument").cast::<$crate::formula!(@type $($ty)?)>() };)*
             $body
         }
-        $crate::engines::formula::Formula::new(formula, $compute)
+        $crate::__private::Formula::new(formula, $compute)
     }};
     (@type) => { Dyn };
     (@type $ty:ty) => { $ty };
     ($compute:expr, |$($argument:ident $(: $ty:ty)?),*| $body:expr) => {
-        formula!(@giving Any, $compute, |$($argument $(: $ty)?),*| ($body) as Any)
+        $crate::formula!(@giving Any, $compute, |$($argument $(: $ty)?),*| ($body) as Any)
     };
 }
 

@@ -19,9 +19,6 @@
 //! ```
 
 mod compiled;
-// The table also writes a typed function for each operator, which only graphs call.
-#[allow(dead_code)]
-mod composite;
 mod each;
 mod fuse;
 mod node;

@@ -5,10 +5,11 @@ mod along;
 mod bag;
 mod bag_kernels;
 mod checks;
+mod composed;
 mod embedding;
 mod ordering;
 mod ranks;
 mod reductions;
 mod runs;
 
-operators_in! { advanced, along, bag, embedding, ordering, ranks, reductions, runs }
+operators_in! { advanced, along, bag, embedding, ordering, ranks, reductions, runs, composed }

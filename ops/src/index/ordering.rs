@@ -62,6 +62,7 @@ ops! {
     }
 
     /// A row of coordinates for each element that is not zero, in row-major order. The call waits for the device.
+    #[effects(ReadsBack)]
     "aten.nonzero.default" =>
     fn nonzero(input: &Tensor) -> Tensor {
         nonzero_coordinates(input)

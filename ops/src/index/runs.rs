@@ -48,6 +48,7 @@ fn if_asked(is_asked: bool, result: Tensor) -> Result<Tensor> {
 ops! {
     /// The first of each run of equal elements, or of equal slices along `dim`. Then each one's run, and the runs' lengths.
     /// The call waits for the device.
+    #[effects(ReadsBack)]
     "aten.unique_consecutive.default" =>
     fn unique_consecutive(
         input: &Tensor,
@@ -68,6 +69,7 @@ ops! {
 
     /// The distinct slices along `dim` in order, each slice's place among them, and their counts. It sorts once for each
     /// element of a slice, and waits for the device.
+    #[effects(ReadsBack)]
     "aten.unique_dim.default" =>
     fn unique_dim(
         input: &Tensor,
@@ -77,7 +79,7 @@ ops! {
         _return_counts: bool = false
     ) -> (Tensor, Tensor, Tensor) {
         let rows = slices_as_rows(input, dim)?;
-        let mut order = crate::reduce::positions(input.device(), rows.size(0))?;
+        let mut order = crate::create::positions(input.device(), rows.size(0))?;
         for column in (0..rows.size(1)).rev() {
             let keys = index_select(&rows.select(1, column)?, 0, &order)?;
             order = index_select(&order, 0, &sort_with(&keys, 0, false)?.1)?;

@@ -4,7 +4,8 @@ mod arguments;
 mod batch;
 mod group;
 mod layer;
+mod layers;
 mod softmax;
 mod standardise;
 
-operators_in! { softmax, layer, group, batch }
+operators_in! { #![effects(IgnoresModes)] softmax, layer, group, batch, layers }

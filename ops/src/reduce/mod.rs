@@ -1,5 +1,7 @@
 //! Operators that reduce or scan along axes, and the losses.
 
+mod composed;
+mod criteria;
 mod ctc;
 mod extremes;
 mod likelihood;
@@ -9,6 +11,4 @@ mod running;
 mod spread;
 mod sums;
 
-pub(crate) use running::positions;
-
-operators_in! { sums, running, extremes, spread, losses, likelihood, ctc }
+operators_in! { #![effects(IgnoresModes)] sums, running, extremes, spread, losses, likelihood, ctc, composed, criteria }

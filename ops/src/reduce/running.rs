@@ -3,13 +3,8 @@
 use super::extremes::ordered;
 use crate::engines::reduce::{End, Fold};
 use crate::engines::scan::{Running, scan};
-use crate::{add, copy::full, cumsum, eq, isnan, logical_or, shape, shape::Dims, where_else};
-use tilewright_runtime::{DType, Device, Error, Result, Tensor};
-
-/// 0, 1, 2 and so on, as i64.
-pub(crate) fn positions(device: &Device, len: usize) -> Result<Tensor> {
-    add(&cumsum(&full(device, &[], DType::I64, 1)?.expand(&[len])?, 0)?, -1)
-}
+use crate::{create::positions, eq, isnan, logical_or, shape, shape::Dims, where_else};
+use tilewright_runtime::{DType, Error, Result, Tensor};
 
 fn scanned(running: impl Into<Running>, compute: DType, input: &Tensor, axis: usize) -> Result<Tensor> {
     let out = Tensor::empty(input.device(), input.sizes(), input.dtype())?;

@@ -7,7 +7,8 @@ use tilewright_runtime::{Device, Error, ErrorKind, Result};
 const IGNORED_KEYWORDS: [&str; 3] = ["device", "pin_memory", "non_blocking"];
 
 /// A call in which each argument has a parameter of its own.
-pub(crate) struct Arguments<'a> {
+#[doc(hidden)]
+pub struct Arguments<'a> {
     parameters: &'static [Parameter],
     device: &'a Device,
     positional: &'a [Value],
@@ -41,14 +42,13 @@ impl<'a> Arguments<'a> {
     }
 
     /// The argument for the parameter at `position`, if the call has one.
-    pub(crate) fn decode<'b, T: Decode<'b>>(&'b self, position: usize) -> Result<Option<T::Held>> {
+    pub fn decode<'b, T: Decode<'b>>(&'b self, position: usize) -> Result<Option<T::Held>> {
         let parameter = &self.parameters[position];
-        let decode =
-            |value| T::decode_for(parameter, self.device, value).map_err(|error| error.for_argument(parameter.name()));
-        self.value(position)?.map(decode).transpose()
+        T::decode_for(parameter, self.device, self.value(position)?)
+            .map_err(|error| error.for_argument(parameter.name()))
     }
 
-    pub(crate) fn missing(&self, position: usize) -> Error {
+    pub fn missing(&self, position: usize) -> Error {
         Error::invalid(self.parameters[position].name(), "is missing")
     }
 

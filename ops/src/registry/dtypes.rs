@@ -4,7 +4,8 @@ use crate::Operand;
 use tilewright_runtime::{DType, Error, Result, Tensor};
 
 /// An argument that has dtypes in it.
-pub(crate) trait HasDtypes {
+#[doc(hidden)]
+pub trait HasDtypes {
     fn require_supported(&self, name: &str) -> Result<()>;
 }
 
@@ -49,18 +50,20 @@ impl<V: HasDtypes> HasDtypes for [V] {
 }
 
 /// Any argument. Rust prefers the inherent method where its bound holds.
-pub(crate) struct Argument<'a, V>(pub &'a V);
+#[doc(hidden)]
+pub struct Checked<'a, V>(pub &'a V);
 
-impl<V: HasDtypes> Argument<'_, V> {
+impl<V: HasDtypes> Checked<'_, V> {
     pub fn check(&self, name: &str) -> Result<()> {
         self.0.require_supported(name)
     }
 }
 
-pub(crate) trait NoDtypes {
+#[doc(hidden)]
+pub trait NoDtypes {
     fn check(&self, _name: &str) -> Result<()> {
         Ok(())
     }
 }
 
-impl<V> NoDtypes for Argument<'_, V> {}
+impl<V> NoDtypes for Checked<'_, V> {}

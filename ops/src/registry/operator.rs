@@ -1,68 +1,111 @@
 //! An entry of the registry.
 
-use super::{Arguments, Value, recurring::Call, stem};
+use super::{Arguments, Parameter, Value, recurring::Call, stem};
 use tilewright_runtime::{Device, OperatorScope, Result};
+
+/// What an operator does beside giving new tensors, or what else those who call it by name must know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Effect {
+    /// Its result is another layout over the storage of an argument, unless no layout will do.
+    View,
+    /// It changes its first argument and returns it. An operator whose name ends in `_`, as `aten.add_.Tensor` does, has
+    /// this unasked.
+    InPlace,
+    /// It draws random numbers, so each call gives new ones.
+    Random,
+    /// It may wait for the device and read a tensor.
+    ReadsBack,
+    /// PyTorch defines it by other operators, and gives its device those. A graph traces through it to its parts.
+    Composite,
+    /// It takes no notice of [`Device::modes`], so a caller need not bring them up to date.
+    IgnoresModes,
+}
+
+/// What [`ops!`](crate::ops) writes for an operator.
+#[derive(Debug)]
+#[doc(hidden)]
+pub struct Declaration {
+    /// The name, then the aliases.
+    pub names: &'static [&'static str],
+    pub crate_name: &'static str,
+    pub function: &'static str,
+    pub doc_lines: &'static [&'static str],
+    pub parameters: &'static [Parameter],
+    pub returns: &'static str,
+    pub run: fn(&Arguments<'_>) -> Result<Value>,
+}
 
 /// An operator: its description, and a way to run it.
 #[derive(Debug)]
 pub struct Operator {
-    /// The name, then the aliases.
-    pub(crate) names: &'static [&'static str],
-    pub(crate) module: &'static str,
-    pub(crate) function: &'static str,
-    pub(crate) doc_lines: &'static [&'static str],
-    pub(crate) parameters: &'static [Parameter],
-    pub(crate) returns: &'static str,
-    pub(crate) run: fn(&Arguments<'_>) -> Result<Value>,
+    declaration: &'static Declaration,
+    family: &'static str,
+    /// A bit for each [`Effect`].
+    effects: u8,
 }
 
 impl Operator {
+    #[doc(hidden)]
+    pub fn new(declaration: &'static Declaration) -> Self {
+        let operator = Self { declaration, family: declaration.crate_name, effects: 0 };
+        if stem(operator.name()).ends_with('_') { operator.with(&[Effect::InPlace]) } else { operator }
+    }
+
+    #[doc(hidden)]
+    pub fn with(self, effects: &[Effect]) -> Self {
+        Self { effects: effects.iter().fold(self.effects, |all, &effect| all | 1 << effect as u8), ..self }
+    }
+
+    pub(crate) fn in_family(self, family: &'static str) -> Self {
+        Self { family, ..self }
+    }
+
     /// The full name, such as `aten.add.Tensor`.
     pub fn name(&self) -> &'static str {
-        self.names[0]
+        self.declaration.names[0]
     }
 
     /// Other names, such as those of older versions of PyTorch.
     pub fn aliases(&self) -> &'static [&'static str] {
-        &self.names[1..]
+        &self.declaration.names[1..]
     }
 
-    /// The group of operators that this belongs to.
+    /// The group of operators that this belongs to. For another crate's operator it is that crate's name.
     pub fn family(&self) -> &'static str {
-        self.module.split("::").nth(1).unwrap_or(self.module)
+        self.family
     }
 
     /// The name of the typed Rust function.
     pub fn function(&self) -> &'static str {
-        self.function
+        self.declaration.function
     }
 
     /// What the operator does, in Markdown.
     pub fn doc(&self) -> String {
-        self.doc_lines.iter().map(|line| line.strip_prefix(' ').unwrap_or(line)).collect::<Vec<_>>().join("\n")
+        let lines = self.declaration.doc_lines.iter().map(|line| line.strip_prefix(' ').unwrap_or(line));
+        lines.collect::<Vec<_>>().join("\n")
     }
 
     /// The parameters, in the order of ATen's schema.
     pub fn parameters(&self) -> &'static [Parameter] {
-        self.parameters
+        self.declaration.parameters
     }
 
     /// The Rust type of the result.
     pub fn returns(&self) -> &'static str {
-        self.returns
+        self.declaration.returns
+    }
+
+    /// Whether the operator has this effect.
+    pub fn has(&self, effect: Effect) -> bool {
+        self.effects & 1 << effect as u8 != 0
     }
 
     /// Whether the operator changes its first argument and returns it. If it changes sizes or strides, only the
     /// returned handle has the new ones.
     pub fn is_in_place(&self) -> bool {
-        stem(self.name()).ends_with('_')
-    }
-
-    /// False if the operator is sure to take no notice of [`Device::modes`].
-    #[doc(hidden)]
-    pub fn may_depend_on_modes(&self) -> bool {
-        let family = &self.module[concat!(env!("CARGO_CRATE_NAME"), "::").len()..];
-        ["index", "window::grid", "matmul", "conv", "rnn"].iter().any(|known| family.starts_with(known))
+        self.has(Effect::InPlace)
     }
 
     /// Runs the operator on tensors of `device`.
@@ -73,49 +116,24 @@ impl Operator {
         // A plan that is replayed may have been captured on behalf of another operator.
         let _scope = OperatorScope::enter(self.name());
         // A view is quicker to make than to look up, and may reach past its input's own elements.
-        let is_view = self.module.starts_with(concat!(env!("CARGO_CRATE_NAME"), "::view"));
-        let replayed = if is_view { None } else { Call { operator: self, args, kwargs }.replay(device) };
+        let has_no_plan = self.has(Effect::View) || self.has(Effect::Random) || self.has(Effect::ReadsBack);
+        let replayed = if has_no_plan { None } else { Call { operator: self, args, kwargs }.replay(device) };
         replayed
             .unwrap_or_else(|| self.run_plainly(device, args, kwargs))
             .map_err(|error| error.in_operator(self.name()))
     }
 
     pub(super) fn run_plainly(&self, device: &Device, args: &[Value], kwargs: &[(&str, Value)]) -> Result<Value> {
-        (self.run)(&Arguments::bind(self.parameters, device, args, kwargs)?)
+        (self.declaration.run)(&Arguments::bind(self.parameters(), device, args, kwargs)?)
+    }
+
+    /// The name, then the aliases.
+    pub(super) fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.declaration.names.iter().copied()
     }
 
     /// Every text that finds this operator.
-    pub(super) fn spellings(&self) -> impl Iterator<Item = &'static str> {
-        self.names.iter().flat_map(|&name| [Some(name), name.strip_suffix(".default")]).flatten()
-    }
-}
-
-/// A parameter of an [`Operator`].
-#[derive(Debug)]
-pub struct Parameter {
-    pub(crate) identifier: &'static str,
-    pub(crate) rust_type: &'static str,
-    pub(crate) default: Option<&'static str>,
-}
-
-impl Parameter {
-    /// The keyword, as in ATen's schema. `input` also answers to `self`.
-    pub fn name(&self) -> &'static str {
-        self.identifier.strip_prefix('_').unwrap_or(self.identifier)
-    }
-
-    /// The type in the Rust function.
-    pub fn rust_type(&self) -> &'static str {
-        self.rust_type
-    }
-
-    /// The default as a Rust expression, if the argument may be left out.
-    pub fn default(&self) -> Option<&'static str> {
-        self.default
-    }
-
-    /// Whether `keyword` names this parameter.
-    pub fn answers_to(&self, keyword: &str) -> bool {
-        self.name() == keyword || (keyword == "self" && self.name() == "input")
+    pub(super) fn spellings(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.names().flat_map(|name| [Some(name), name.strip_suffix(".default")]).flatten()
     }
 }

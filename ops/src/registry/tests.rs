@@ -1,6 +1,6 @@
 //! The registry, on operators that only report what they were given.
 
-use super::{Layout, MemoryFormat, Registry, SparseCoo, Value};
+use super::{Effect, Kind, Layout, MemoryFormat, Registry, SparseCoo, Value};
 use tilewright_runtime::{DType, Device, Error, ErrorKind, Result, Tensor};
 
 operators_in! { table }
@@ -42,6 +42,7 @@ mod table {
         }
 
         /// Returns its argument in every way.
+        #[effects(View)]
         "test.spread_.Tensor" =>
         fn spread_(input: &Tensor, _unused: bool = false) -> (Tensor, Option<Tensor>, Vec<Tensor>, SparseCoo) {
             Ok((input.clone(), None, vec![input.clone()], SparseCoo::new(vec![7], input.clone(), input.clone())))
@@ -59,7 +60,7 @@ impl Fixture {
     fn new() -> Self {
         let device = Device::new().unwrap();
         let x = Tensor::from_slice(&device, &[1.0f32, 2.0], &[2]).unwrap();
-        Self { registry: Registry::new(register_operators), device, x }
+        Self { registry: Registry::new(declared_operators()), device, x }
     }
 
     fn x(&self) -> Value {
@@ -147,30 +148,26 @@ fn a_tensor_of_another_device_is_refused() {
 
 #[test]
 fn an_unknown_name_offers_the_overloads() {
-    let error = Registry::new(register_operators).find("test.spread_").unwrap_err();
+    let error = Registry::new(declared_operators()).find("test.spread_").unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
     assert_eq!(error.to_string(), "test.spread_: there is no such operator; did you mean test.spread_.Tensor?");
 }
 
 #[test]
 fn an_operator_describes_itself() {
-    let registry = Registry::new(register_operators);
+    let registry = Registry::new(declared_operators());
     let scale = registry.find("test.scale").unwrap();
-    assert_eq!((scale.aliases(), scale.family(), scale.function()), (&["test.old_scale.vec"][..], "registry", "scale"));
+    assert_eq!((scale.aliases(), scale.family(), scale.function()), (&["test.old_scale.vec"][..], "table", "scale"));
     assert_eq!(scale.doc(), "Describes its numbers.\n\nA second paragraph.");
     let parameters: Vec<_> = scale.parameters().iter().map(|p| (p.name(), p.rust_type(), p.default())).collect();
     assert_eq!(
         parameters[..3],
         [("input", "&Tensor", None), ("other", "Operand", None), ("beta", "Literal", Some("1"))]
     );
-    assert!(!scale.is_in_place() && registry.find("test.spread_.Tensor").unwrap().is_in_place());
-}
-
-#[test]
-fn no_two_operators_share_a_name() {
-    for &operator in crate::operators() {
-        for name in operator.spellings() {
-            assert!(std::ptr::eq(crate::find(name).unwrap(), operator), "{name} is declared twice");
-        }
-    }
+    let lists = registry.find("test.lists").unwrap().parameters();
+    let types: Vec<_> = lists[1..4].iter().map(|p| (p.kind(), p.is_list(), p.is_optional())).collect();
+    assert_eq!(types, [(Kind::Tensor, true, false), (Kind::Int, true, false), (Kind::Float, true, true)]);
+    let effects =
+        |name| [Effect::InPlace, Effect::View, Effect::Random].map(|own| registry.find(name).unwrap().has(own));
+    assert_eq!([effects("test.scale"), effects("test.spread_.Tensor")], [[false; 3], [true, true, false]]);
 }

@@ -49,7 +49,7 @@ ops! {
     }
 
     /// `input` with two axes swapped.
-    "aten.transpose.int" =>
+    "aten.transpose.int" | "aten.swapaxes.default" | "aten.swapdims.default" =>
     fn transpose(input: &Tensor, dim0: i64, dim1: i64) -> Tensor {
         match (axis("dim0", dim0, input.rank())?, axis("dim1", dim1, input.rank())?) {
             (a, b) if a == b => Ok(input.clone()),

@@ -2,7 +2,8 @@
 
 mod axes;
 mod parts;
+mod shapes;
 mod sizes;
 mod sparse;
 
-operators_in! { axes, parts, sizes, sparse }
+operators_in! { #![effects(View, IgnoresModes)] axes, parts, sizes, sparse, shapes }

@@ -68,7 +68,7 @@ ops! {
     }
 
     /// Parts of `split_size` positions along an axis. The last may be shorter.
-    "aten.split.Tensor" =>
+    "aten.split.Tensor" | "aten.unsafe_split.Tensor" =>
     fn split(input: &Tensor, split_size: i64, dim: i64 = 0) -> Vec<Tensor> {
         let axis = existing_axis("dim", dim, input.rank())?;
         let size = input.size(axis);

@@ -53,7 +53,7 @@ ops! {
     }
 
     /// `input` broadcast to `size`, in which -1 keeps an axis as it is.
-    "aten.expand.default" =>
+    "aten.expand.default" | "aten.broadcast_to.default" =>
     fn expand(input: &Tensor, size: &[i64], _implicit: bool = false) -> Tensor {
         let resolve = |(axis, &wanted): (usize, &i64)| match (axis + input.rank()).checked_sub(size.len()) {
             Some(own) if wanted == -1 => Ok(input.size(own)),

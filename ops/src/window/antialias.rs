@@ -3,7 +3,6 @@
 use super::images::{batch_plane, filled_plane, pair, require_float, require_planes};
 use super::upsample::input_plane;
 use crate::{
-    Pair,
     engines::{split::along_leading, window::Filter},
     shape::{counts, empty_in_order, memory_order},
 };
@@ -130,6 +129,8 @@ impl Resizing {
 }
 
 ops! {
+    #![effects(IgnoresModes)]
+
     /// Resizes (N, C, H, W) with a bilinear filter, which takes in every pixel when the image shrinks.
     "aten._upsample_bilinear2d_aa.default" =>
     fn upsample_bilinear2d_aa(

@@ -3,9 +3,10 @@
 mod antialias;
 mod grid_sampler;
 mod images;
+mod layers;
 mod patches;
 mod pool;
 mod upsample;
 mod volumes;
 
-operators_in! { antialias, grid_sampler, patches, pool, upsample, volumes }
+operators_in! { antialias, grid_sampler, patches, pool, upsample, volumes, layers }

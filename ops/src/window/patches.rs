@@ -2,7 +2,6 @@
 
 use super::images::{batched, filled_plane, pair, slides, window_counts};
 use crate::{
-    Pair,
     copy::contiguous_as,
     engines::{
         map::common_power_of_two,
@@ -54,6 +53,8 @@ fn refuse_integers(input: &Tensor) -> Result<()> {
 }
 
 ops! {
+    #![effects(IgnoresModes)]
+
     /// Each window of (N, C, H, W) as a column of (N, C × taps, windows). N may be left out.
     "aten.im2col.default" | "aten.col2im_backward.default" =>
     fn im2col(input: &Tensor, kernel_size: &Pair, dilation: &Pair, padding: &Pair, stride: &Pair) -> Tensor {

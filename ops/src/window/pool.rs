@@ -5,7 +5,6 @@ use super::images::{
     sum_windows, window_counts,
 };
 use crate::{
-    Pair,
     copy::{copy_into, full},
     engines::{
         map::map_into,
@@ -116,6 +115,8 @@ fn require_ordered(input: &Tensor) -> Result<()> {
 }
 
 ops! {
+    #![effects(IgnoresModes)]
+
     /// The mean of each window of (C, H, W) or (N, C, H, W). An empty `stride` is `kernel_size`.
     ///
     /// Means of i64 are rounded towards zero. Other integers are not supported.
@@ -158,7 +159,7 @@ ops! {
     }
 
     /// The means of `output_size` windows that cover each plane as evenly as they can.
-    "aten._adaptive_avg_pool2d.default" =>
+    "aten._adaptive_avg_pool2d.default" | "aten.adaptive_avg_pool2d.default" =>
     fn adaptive_avg_pool2d(input: &Tensor, output_size: &Pair) -> Tensor {
         require_float("input", input)?;
         adaptive(Direction::Forward, input, input, plane("input", input)?, pair("output_size", output_size, 0)?)

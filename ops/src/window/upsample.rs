@@ -2,7 +2,6 @@
 
 use super::images::{batch_plane, filled_plane, pair, require_float, require_planes, sum_windows};
 use crate::{
-    Pair,
     engines::window::{Axis, Direction, Filter, Resample, Rule, Slide},
     shape::{count, counts},
 };
@@ -93,6 +92,8 @@ pub(super) fn input_plane(input_size: &[i64]) -> Result<[usize; 2]> {
 }
 
 ops! {
+    #![effects(IgnoresModes)]
+
     /// Resizes (N, C, H, W), taking for each pixel the one that its top left corner falls in.
     "aten.upsample_nearest2d.default" =>
     fn upsample_nearest2d(

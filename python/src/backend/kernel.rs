@@ -4,7 +4,7 @@ use super::tensors::{Uploads, unwrap, wrap_value};
 use crate::{call, device, raise, torch::Torch, value};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
-use tilewright::ops::{self, Operator, Value, graph::call_each, with_default_float};
+use tilewright::ops::{self, Effect, Operator, Value, graph::call_each, with_default_float};
 use tilewright::{Error, Result};
 
 /// An operator on `torch.Tensor`s of the device, with the arguments of its ATen schema.
@@ -36,6 +36,16 @@ impl Kernel {
     fn new(py: Python<'_>, name: &str) -> PyResult<Self> {
         let operator = ops::find(name).map_err(raise)?;
         Ok(Self { operator, is_in_place: operator.is_in_place(), torch: Torch::get(py)? })
+    }
+
+    #[getter]
+    fn is_composite(&self) -> bool {
+        self.operator.has(Effect::Composite)
+    }
+
+    #[getter]
+    fn is_view(&self) -> bool {
+        self.operator.has(Effect::View)
     }
 
     #[pyo3(signature = (*args, **kwargs))]

@@ -20,7 +20,6 @@ from ._table import (
     Operator,
     aten,
     has_kernel,
-    is_view,
     native,
     untraced,
 )
@@ -36,7 +35,7 @@ def _is_ours(op: Operator) -> bool:
     # `torch.jit.trace` records only `_convolution`, which PyTorch's own `convolution` calls.
     if op is aten.convolution.default:
         return False
-    return op in NATIVE and not (is_view(op) or is_composite or op.name().startswith("aten::new_"))
+    return op in NATIVE and not (native(op).is_view or is_composite or op.name().startswith("aten::new_"))
 
 
 @cache

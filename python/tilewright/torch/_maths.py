@@ -69,44 +69,6 @@ def _real_function(op: Operator) -> Callable[[Callable[[Tensor], Tensor]], None]
     return note
 
 
-@_real_function(aten.cosh.default)
-def cosh(x: Tensor) -> Tensor:
-    root = (x.abs() / 2).exp()
-    return root / 2 * root + 0.5 / root / root
-
-
-@_real_function(aten.sinh.default)
-def sinh(x: Tensor) -> Tensor:
-    return x.tanh() * x.cosh()
-
-
-@_real_function(aten.asin.default)
-def asin(x: Tensor) -> Tensor:
-    return torch.atan2(x, ((1 - x) * (1 + x)).sqrt())
-
-
-@_real_function(aten.acos.default)
-def acos(x: Tensor) -> Tensor:
-    return torch.atan2(((1 - x) * (1 + x)).sqrt(), x)
-
-
-@_real_function(aten.asinh.default)
-def asinh(x: Tensor) -> Tensor:
-    size = x.abs()
-    near = (size + size * size / (1 + (1 + size * size).sqrt())).log1p()
-    return torch.where(size > 1e9, size.log() + math.log(2), near).copysign(x)
-
-
-@_real_function(aten.acosh.default)
-def acosh(x: Tensor) -> Tensor:
-    return torch.where(x > 1e9, x.log() + math.log(2), (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p())
-
-
-@_real_function(aten.atanh.default)
-def atanh(x: Tensor) -> Tensor:
-    return (x.log1p() - (-x).log1p()) / 2
-
-
 @_real_function(aten.erfinv.default)
 def erfinv(x: Tensor) -> Tensor:
     """Winitzki's estimate, and then Newton's method."""

@@ -56,13 +56,13 @@ def is_pending(tensor: torch.Tensor) -> bool:
     return tensor.is_conj() or tensor.is_neg()
 
 
-#: The operators that are written in Rust.
-NATIVE = frozenset(filter(None, map(overload, operators())))
-
-
 @cache
 def native(op: Operator) -> _Kernel:
     return _Kernel(str(op))
+
+
+#: The operators that are written in Rust, but for those that PyTorch takes apart itself.
+NATIVE = frozenset(op for op in map(overload, operators()) if op and not native(op).is_composite)
 
 
 def untraced(function: F) -> F:

@@ -25,6 +25,7 @@ def both_forms(op, first, *args, **kwargs):
 
 # One operand.
 TO_FLOAT = "exp exp2 expm1 log log2 log10 log1p sin cos tan atan tanh sigmoid erf erfc sqrt rsqrt reciprocal".split()
+TO_FLOAT += "asin acos sinh cosh asinh acosh atanh".split()
 ANY_REAL = "neg abs sgn sign floor ceil trunc round relu".split()
 FLOAT_ONLY = "frac silu mish hardsigmoid hardswish hardtanh leaky_relu elu".split()
 for op in TO_FLOAT + ANY_REAL + FLOAT_ONLY:
@@ -41,6 +42,7 @@ for approximate in ("none", "tanh"):
     case("gelu_backward", randn(40), randn(40) * 3, approximate=approximate)
 case("gelu", randn(9, dtype=f64))
 case("tanh", tensor([44.0, -1000, 1e-7]))
+case("log_sigmoid", edges() * 40)
 case("sin", tensor([8191.0, 1e20]))
 case("sign", randn(9, dtype=b8))
 case("elu", edges(), 1.5, 2, 0.5)

@@ -16,7 +16,7 @@ const BATCHED: &str = "mm bmm addmm convolution.default convolution_backward avg
 
 /// Parts of these can be as small as one element.
 fn always_splits(operator: &ops::Operator) -> bool {
-    let needs_more = ["bernoulli_", "reflection_pad2d_backward"].iter().any(|name| operator.name().contains(name));
+    let needs_more = operator.name().contains("reflection_pad2d_backward");
     ["elementwise", "copy", "view"].contains(&operator.family()) && !needs_more
 }
 

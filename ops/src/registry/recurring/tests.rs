@@ -24,7 +24,7 @@ fn numbers(device: &Device, values: &[i32]) -> Tensor {
 
 /// The negated sum, and whether the operator's body ran.
 fn accumulated(device: &Device, [input, other]: [&Tensor; 2], kwargs: &[(&str, Value)]) -> Result<(Vec<i32>, bool)> {
-    let (operator, before) = (Registry::new(register_operators).find("test.accumulate_")?, RUNS.get());
+    let (operator, before) = (Registry::new(declared_operators()).find("test.accumulate_")?, RUNS.get());
     let result = operator.call(device, &[input.into(), other.into()], kwargs)?;
     let Value::List(results) = &result else { panic!("{result:?}") };
     let [Value::Tensor(sum), Value::None, Value::Tensor(negated)] = &results[..] else { panic!("{result:?}") };

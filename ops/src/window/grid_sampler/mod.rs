@@ -81,7 +81,7 @@ ops! {
     ///
     /// `interpolation_mode` is 0 (bilinear), 1 (nearest) or 2 (bicubic). `padding_mode` is 0 (zeros), 1 (border) or
     /// 2 (reflection).
-    "aten.grid_sampler_2d.default" =>
+    "aten.grid_sampler_2d.default" | "aten.grid_sampler.default" =>
     fn grid_sampler_2d(
         input: &Tensor,
         grid: &Tensor,

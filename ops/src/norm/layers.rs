@@ -1,9 +1,14 @@
-//! Normalisation layers, and norms of vectors.
+//! Normalisation layers, which give the result alone.
 
-use super::{converted, volume, widened};
+use crate::{
+    copy::{converted, widened},
+    shape::{signed, volume},
+};
 use tilewright_runtime::{DType, Error, Tensor};
 
 ops! {
+    #![effects(Composite)]
+
     /// The first result of `native_layer_norm`.
     "aten.layer_norm.default" =>
     fn layer_norm(
@@ -73,7 +78,7 @@ ops! {
     /// `input` over the root of its mean square along the last axes, times `weight`.
     "aten.rms_norm.default" =>
     fn rms_norm(input: &Tensor, normalized_shape: &[i64], weight: Option<&Tensor> = None, eps: Option<f64> = None) -> Tensor {
-        if normalized_shape.is_empty() || !super::signed(input.sizes()).ends_with(normalized_shape) {
+        if normalized_shape.is_empty() || !signed(input.sizes()).ends_with(normalized_shape) {
             return Err(Error::invalid("normalized_shape", format!("is not the end of the sizes {:?}", input.sizes())));
         }
         let (wide, axes) = (widened(input)?, Vec::from_iter(-(normalized_shape.len() as i64)..0));
@@ -83,27 +88,15 @@ ops! {
         converted(&weight.map_or(Ok(out.clone()), |weight| crate::mul(&out, weight))?, input.dtype())
     }
 
-    /// `linalg_vector_norm`. Of the norms of matrices, only Frobenius's is supported.
-    "aten.linalg_norm.default" =>
-    fn linalg_norm(
-        input: &Tensor,
-        ord: Option<f64> = None,
-        dim: Option<&[i64]> = None,
-        keepdim: bool = false,
-        dtype: Option<DType> = None,
-    ) -> Tensor {
-        if ord.is_some() && dim.map_or(input.rank(), <[i64]>::len) != 1 {
-            return Err(Error::unsupported("ord", "asks for a norm of matrices"));
-        }
-        crate::linalg_vector_norm_with(input, ord.unwrap_or(2.0), dim, keepdim, dtype)
+    /// `_softmax`, after a conversion.
+    "aten.softmax.int" =>
+    fn softmax_as(input: &Tensor, dim: i64, dtype: Option<DType> = None) -> Tensor {
+        crate::softmax(&converted(input, dtype)?, dim)
     }
 
-    /// The cosine of the angle between vectors along an axis.
-    "aten.cosine_similarity.default" =>
-    fn cosine_similarity(x1: &Tensor, x2: &Tensor, dim: i64 = 1, eps: f64 = 1e-8) -> Tensor {
-        let pair = super::shapes::broadcast_tensors(&[widened(x1)?, widened(x2)?])?;
-        let unit = |x| crate::div(x, &crate::clamp_min(&crate::norm_dim_with(x, None, &[dim], true)?, eps)?);
-        let cosine = crate::sum_dim(&crate::mul(&unit(&pair[0])?, &unit(&pair[1])?)?, Some(&[dim]))?;
-        converted(&cosine, crate::promotion::promote("x2", x1.dtype(), x2.dtype())?)
+    /// `_log_softmax`, after a conversion.
+    "aten.log_softmax.int" =>
+    fn log_softmax_as(input: &Tensor, dim: i64, dtype: Option<DType> = None) -> Tensor {
+        crate::log_softmax(&converted(input, dtype)?, dim)
     }
 }

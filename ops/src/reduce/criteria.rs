@@ -1,7 +1,11 @@
-//! Losses. A `reduction` of 0 gives each term, 1 their mean, and 2 their sum.
+//! Losses that are made of other operators. A `reduction` of 0 gives each term, 1 their mean, and 2 their sum.
 
-use super::{converted, functions::log_sigmoid, shapes::movedim, volume, widened};
-use crate::view::reshaped;
+use crate::{
+    copy::{converted, widened},
+    log_sigmoid, movedim,
+    shape::volume,
+    view::reshaped,
+};
 use tilewright_runtime::{Error, Result, Tensor};
 
 /// The result has the dtype of `input`.
@@ -49,6 +53,8 @@ fn likelihood(
 }
 
 ops! {
+    #![effects(Composite)]
+
     /// `abs(input - target)`.
     "aten.l1_loss.default" =>
     fn l1_loss(input: &Tensor, target: &Tensor, reduction: i64 = 1) -> Tensor {

@@ -3,8 +3,11 @@
 //! A trace makes a tensor of each size that it computes with. Here such a tensor stays a number on the host, so that it
 //! costs no launch, and no wait when it becomes a size again.
 
-use super::{converted, signed};
-use crate::{Operand, Value, shape};
+use crate::{
+    Operand, Value,
+    copy::converted,
+    shape::{self, signed},
+};
 use tilewright_runtime::{DType, Error, Literal, Result, Tensor};
 
 /// A number, or the one element of a tensor, which is waited for.
@@ -46,6 +49,8 @@ fn floor_quotient(a: i64, b: i64) -> Option<i64> {
 }
 
 ops! {
+    #![effects(Composite, IgnoresModes)]
+
     /// The size of an axis, or a list of all.
     "aten.size.int" | "aten.size.default" =>
     fn size(input: &Tensor, dim: Option<i64> = None) -> Value {
@@ -67,79 +72,82 @@ ops! {
     }
 
     /// A number as it is.
+    #[effects(ReadsBack)]
     "prim.NumToTensor.default" | "aten.ScalarImplicit.default" | "aten.item.default" =>
     fn item(input: Operand<'_>) -> Literal {
         number(input)
     }
 
     /// A number, rounded towards zero.
+    #[effects(ReadsBack)]
     "aten.Int.default" | "aten.IntImplicit.default" =>
-    fn int(input: Operand<'_>) -> i64 {
+    fn to_int(input: Operand<'_>) -> i64 {
         number(input).map(Literal::to_i64)
     }
 
     /// A number as a float.
+    #[effects(ReadsBack)]
     "aten.Float.default" | "aten.FloatImplicit.default" =>
-    fn float(input: Operand<'_>) -> f64 {
+    fn to_float(input: Operand<'_>) -> f64 {
         number(input).map(Literal::to_f64)
     }
 
     /// `input + alpha * other`.
     "aten.add.numbers" | "aten.add_.numbers" =>
-    fn add(input: Literal, other: Literal, alpha: Literal = 1) -> Literal {
-        arithmetic(input, mul(alpha, other)?, i64::checked_add, |a, b| a + b)
+    fn add_numbers(input: Literal, other: Literal, alpha: Literal = 1) -> Literal {
+        arithmetic(input, mul_numbers(alpha, other)?, i64::checked_add, |a, b| a + b)
     }
 
     /// `input - alpha * other`.
     "aten.sub.numbers" | "aten.sub_.numbers" =>
-    fn sub(input: Literal, other: Literal, alpha: Literal = 1) -> Literal {
-        arithmetic(input, mul(alpha, other)?, i64::checked_sub, |a, b| a - b)
+    fn sub_numbers(input: Literal, other: Literal, alpha: Literal = 1) -> Literal {
+        arithmetic(input, mul_numbers(alpha, other)?, i64::checked_sub, |a, b| a - b)
     }
 
     /// `other - alpha * input`.
     "aten.rsub.numbers" =>
-    fn rsub(input: Literal, other: Literal, alpha: Literal = 1) -> Literal {
-        sub_with(other, input, alpha)
+    fn rsub_numbers(input: Literal, other: Literal, alpha: Literal = 1) -> Literal {
+        sub_numbers_with(other, input, alpha)
     }
 
     /// `-input`.
     "aten.neg.number" =>
-    fn neg(input: Literal) -> Literal {
-        mul(input, -1)
+    fn neg_number(input: Literal) -> Literal {
+        mul_numbers(input, -1)
     }
 
     /// `input * other`.
     "aten.mul.numbers" | "aten.mul_.numbers" =>
-    fn mul(input: Literal, other: Literal) -> Literal {
+    fn mul_numbers(input: Literal, other: Literal) -> Literal {
         arithmetic(input, other, i64::checked_mul, |a, b| a * b)
     }
 
     /// `input / other`, rounded as `rounding_mode` says.
     "aten.div.numbers" | "aten.div_.numbers" =>
-    fn div(input: Literal, other: Literal, rounding_mode: Option<&str> = None) -> Literal {
+    fn div_numbers(input: Literal, other: Literal, rounding_mode: Option<&str> = None) -> Literal {
         match rounding_mode {
-            None => arithmetic(mul(input, 1.0)?, other, i64::checked_div, |a, b| a / b),
+            None => arithmetic(mul_numbers(input, 1.0)?, other, i64::checked_div, |a, b| a / b),
             Some("trunc") => arithmetic(input, other, i64::checked_div, |a, b| (a / b).trunc()),
-            Some("floor") => floor_divide(input, other),
+            Some("floor") => floor_divide_numbers(input, other),
             Some(_) => Err(Error::invalid("rounding_mode", "must be None, \"trunc\" or \"floor\"")),
         }
     }
 
     /// Python's `input // other`.
     "aten.floor_divide.numbers" | "aten.floor_divide_.numbers" | "aten.floordiv.numbers" =>
-    fn floor_divide(input: Literal, other: Literal) -> Literal {
+    fn floor_divide_numbers(input: Literal, other: Literal) -> Literal {
         arithmetic(input, other, floor_quotient, |a, b| (a / b).floor())
     }
 
     /// Python's `input % other`.
     "aten.remainder.numbers" =>
-    fn remainder(input: Literal, other: Literal) -> Literal {
-        sub_with(input, other, floor_divide(input, other)?)
+    fn remainder_numbers(input: Literal, other: Literal) -> Literal {
+        sub_numbers_with(input, other, floor_divide_numbers(input, other)?)
     }
 
     /// `input` to the power `exponent`.
     "aten.pow.numbers" =>
-    fn pow(input: Literal, exponent: Literal) -> Literal {
+    fn pow_numbers(input: Literal, exponent: Literal) -> Literal {
         arithmetic(input, exponent, |a, b| a.checked_pow(b.try_into().ok()?), f64::powf)
     }
 

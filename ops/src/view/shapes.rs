@@ -1,10 +1,7 @@
-//! Views, joins and repeats.
+//! Views that are made of others.
 
-use super::{signed, volume};
-use crate::{
-    shape::{self, Dims, axis, count, distinct_axes},
-    view::{existing_axis, reshaped},
-};
+use super::{existing_axis, reshaped};
+use crate::shape::{self, Dims, axis, count, distinct_axes, signed, volume};
 use tilewright_runtime::{Error, Result, Tensor};
 
 /// The most parts that a list in a graph's text can be unpacked into.
@@ -17,12 +14,16 @@ fn part_count(argument: &str, parts: i64) -> Result<usize> {
     }
 }
 
-/// With axes of size 1 in front, as far as it needs them to have this rank.
-fn with_rank(input: &Tensor, rank: usize) -> Result<Tensor> {
-    (input.rank()..rank).try_fold(input.clone(), |input, _| input.unsqueeze(0))
-}
-
 ops! {
+    #![effects(Composite)]
+
+    /// `input` itself.
+    "aten.detach.default" | "aten.alias.default" | "aten.lift_fresh.default" | "aten.resolve_conj.default"
+        | "aten.resolve_neg.default" =>
+    fn detach(input: &Tensor) -> Tensor {
+        Ok(input.clone())
+    }
+
     /// `reshape`, with a run of axes as one.
     "aten.flatten.using_ints" | "aten.ravel.default" =>
     fn flatten(input: &Tensor, start_dim: i64 = 0, end_dim: i64 = -1) -> Tensor {
@@ -151,35 +152,6 @@ ops! {
             vector.view(&(0..tensors.len()).map(|own| if own == axis { vector.len() } else { 1 }).collect::<Dims>())
         };
         broadcast_tensors(&tensors.iter().enumerate().map(along).collect::<Result<Vec<_>>>()?)
-    }
-
-    /// `cat` along the second axis, or the only one.
-    "aten.hstack.default" =>
-    fn hstack(tensors: &[Tensor]) -> Tensor {
-        let tensors = tensors.iter().map(|tensor| with_rank(tensor, 1)).collect::<Result<Vec<_>>>()?;
-        crate::cat_with(&tensors, tensors.first().is_some_and(|first| first.rank() > 1).into())
-    }
-
-    /// `cat` along the first axis, with vectors as rows.
-    "aten.vstack.default" =>
-    fn vstack(tensors: &[Tensor]) -> Tensor {
-        crate::cat(&tensors.iter().map(|tensor| with_rank(tensor, 2)).collect::<Result<Vec<_>>>()?)
-    }
-
-    /// `repeat`, once along the first axes that `dims` has no number for.
-    "aten.tile.default" =>
-    fn tile(input: &Tensor, dims: &[i64]) -> Tensor {
-        crate::repeat(input, &[&vec![1; input.rank().saturating_sub(dims.len())], dims].concat())
-    }
-
-    /// Each position of an axis, or each element, `repeats` times.
-    "aten.repeat_interleave.self_int" =>
-    fn repeat_interleave(input: &Tensor, repeats: i64, dim: Option<i64> = None, _output_size: Option<i64> = None) -> Tensor {
-        let input = if dim.is_some() { input.clone() } else { flatten(input)? };
-        let (axis, mut sizes) = (existing_axis("dim", dim.unwrap_or(0), input.rank())?, Dims::from(input.sizes()));
-        sizes.insert(axis + 1, count("repeats", repeats, 0)?);
-        let repeated = crate::lift_fresh_copy(&input.unsqueeze(axis + 1)?.expand(&sizes)?)?;
-        flatten_with(&repeated, axis as i64, axis as i64 + 1)
     }
 
     /// The items of a list of tensors.

@@ -1,13 +1,25 @@
 //! The same values in another dtype or layout. A graph runs on one device, whichever its text names.
 
-use super::{converted, signed};
-use crate::{
-    Layout, MemoryFormat, Operand,
-    copy::{contiguous_as, full},
-};
-use tilewright_runtime::{DType, Device, Tensor};
+use super::{contiguous_as, full};
+use crate::{Layout, MemoryFormat, Operand, shape::signed};
+use tilewright_runtime::{DType, Device, Result, Tensor};
+
+/// The tensor itself if it has this dtype, or else a copy that has.
+pub(crate) fn converted(input: &Tensor, dtype: impl Into<Option<DType>>) -> Result<Tensor> {
+    match dtype.into().filter(|&dtype| dtype != input.dtype()) {
+        None => Ok(input.clone()),
+        dtype => crate::to_copy_with(input, dtype, None, false, None),
+    }
+}
+
+/// For work of several steps, which PyTorch rounds once.
+pub(crate) fn widened(input: &Tensor) -> Result<Tensor> {
+    converted(input, input.dtype().wide())
+}
 
 ops! {
+    #![effects(Composite)]
+
     /// `input` in the dtype of `other`.
     "aten.type_as.default" =>
     fn type_as(input: &Tensor, other: &Tensor) -> Tensor {
@@ -67,13 +79,6 @@ ops! {
             MemoryFormat::Contiguous => contiguous_as(input, input.dtype()),
             format => crate::clone_with(input, Some(format)),
         }
-    }
-
-    /// `input` itself.
-    "aten.detach.default" | "aten.alias.default" | "aten.lift_fresh.default" | "aten.resolve_conj.default"
-        | "aten.resolve_neg.default" =>
-    fn detach(input: &Tensor) -> Tensor {
-        Ok(input.clone())
     }
 
     /// `input` with these strides, copied if it has others.

@@ -1,8 +1,8 @@
 //! Einstein sums, as batched products from left to right.
 
-use super::{converted, volume};
 use crate::{
-    shape::{self, Dims},
+    copy::converted,
+    shape::{self, Dims, volume},
     view::reshaped,
 };
 use tilewright_runtime::{Error, Result, Tensor};
@@ -115,6 +115,8 @@ fn parse(equation: &str, tensors: &[Tensor]) -> Result<(Vec<Vec<Label>>, Vec<Lab
 }
 
 ops! {
+    #![effects(Composite)]
+
     /// Sums of products, as `equation` says.
     "aten.einsum.default" =>
     fn einsum(equation: &str, tensors: &[Tensor], _path: Option<&[i64]> = None) -> Tensor {
