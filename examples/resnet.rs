@@ -8,9 +8,8 @@
 //! classes, one to a line, are optional.
 
 use image::{DynamicImage, ImageDecoder, ImageReader, imageops::FilterType};
-use safetensors::{Dtype, SafeTensors};
-use std::{error::Error, fmt::Display, fs, process::ExitCode};
-use tilewright::{DType, Device, Tensor, ops};
+use std::{collections::BTreeMap, error::Error, fmt::Display, fs, process::ExitCode};
+use tilewright::{prelude::*, safetensors};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -20,51 +19,38 @@ const RESIZED_SIDE: u32 = 235;
 const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
 const DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
 
-struct ResNet<'a> {
-    device: Device,
-    weights: SafeTensors<'a>,
-}
+struct ResNet(BTreeMap<String, Tensor>);
 
-impl ResNet<'_> {
+impl ResNet {
     fn weight(&self, layer: &str, name: &str) -> Result<Tensor> {
-        let stored = self.weights.tensor(&format!("{layer}.{name}"))?;
-        let dtype = match stored.dtype() {
-            Dtype::F32 => DType::F32,
-            Dtype::F16 => DType::F16,
-            Dtype::BF16 => DType::Bf16,
-            other => return Err(format!("{layer}.{name} has the dtype {other}").into()),
-        };
-        let tensor = Tensor::from_bytes(&self.device, stored.data(), dtype)?.view(stored.shape())?;
-        Ok(ops::to_copy_with(&tensor, Some(DType::F32), None, false, None)?)
+        let name = format!("{layer}.{name}");
+        Ok(self.0.get(&name).ok_or_else(|| format!("there is no tensor `{name}`"))?.to(DType::F32)?)
     }
 
-    fn convolve_and_normalise(&self, x: &Tensor, [conv, norm]: [&str; 2], stride: i64) -> Result<Tensor> {
+    fn convolve_and_normalise(&self, x: &Tensor, [conv, norm]: [&str; 2], stride: usize) -> Result<Tensor> {
         let filters = self.weight(conv, "weight")?;
-        let padding = filters.sizes().last().map_or(0, |&taps| taps as i64 / 2);
-        let x = ops::convolution(x, &filters, None, &[stride], &[padding], &[1], false, &[0], 1)?;
+        let x = x.conv2d(&filters, None, stride, filters.sizes().last().map_or(0, |taps| taps / 2))?;
         let [scale, bias, mean, variance] =
             ["weight", "bias", "running_mean", "running_var"].map(|name| self.weight(norm, name));
-        Ok(ops::native_batch_norm(&x, Some(&scale?), Some(&bias?), Some(&mean?), Some(&variance?), false, 0.0, 1e-5)?.0)
+        Ok(x.batch_norm(&mean?, &variance?, Some(&scale?), Some(&bias?), 1e-5)?)
     }
 
-    fn block(&self, x: &Tensor, block: &str, stride: i64) -> Result<Tensor> {
+    fn block(&self, x: &Tensor, block: &str, stride: usize) -> Result<Tensor> {
         let layer = |x: &Tensor, [conv, norm]: [&str; 2], stride| {
             self.convolve_and_normalise(x, [&format!("{block}.{conv}"), &format!("{block}.{norm}")], stride)
         };
-        let y = layer(&ops::relu(&layer(x, ["conv1", "bn1"], stride)?)?, ["conv2", "bn2"], 1)?;
+        let y = layer(&layer(x, ["conv1", "bn1"], stride)?.relu()?, ["conv2", "bn2"], 1)?;
         let shortcut = if stride == 1 { x.clone() } else { layer(x, ["downsample.0", "downsample.1"], stride)? };
-        Ok(ops::relu(&ops::add(&y, &shortcut)?)?)
+        Ok((y + shortcut)?.relu()?)
     }
 
     fn logits(&self, picture: &Tensor) -> Result<Tensor> {
-        let x = ops::relu(&self.convolve_and_normalise(picture, ["conv1", "bn1"], 2)?)?;
-        let (mut x, _) = ops::max_pool2d_with_indices_with(&x, &[3], &[2], &[1], &[1], false)?;
+        let mut x = self.convolve_and_normalise(picture, ["conv1", "bn1"], 2)?.relu()?.max_pool2d(3, 2, 1)?;
         for stage in 1..=4 {
             x = self.block(&x, &format!("layer{stage}.0"), if stage == 1 { 1 } else { 2 })?;
             x = self.block(&x, &format!("layer{stage}.1"), 1)?;
         }
-        let features = ops::mean_dim(&x, Some(&[2, 3]))?;
-        Ok(ops::addmm(&self.weight("fc", "bias")?, &features, &self.weight("fc", "weight")?.t()?)?)
+        Ok(x.mean(&[2, 3])?.linear(&self.weight("fc", "weight")?, Some(&self.weight("fc", "bias")?))?)
     }
 }
 
@@ -80,9 +66,9 @@ fn read_picture(device: &Device, path: &str) -> Result<Tensor> {
     let narrowed = picture.resize_exact(width, picture.height(), FilterType::CatmullRom);
     let resized = narrowed.resize_exact(width, height, FilterType::CatmullRom);
     let bytes = resized.crop_imm(left, top, SIDE, SIDE).into_rgb8().into_raw();
-    let standardise = |(at, byte): (usize, u8)| (f32::from(byte) / 255.0 - MEAN[at % 3]) / DEVIATION[at % 3];
-    let values: Vec<f32> = bytes.into_iter().enumerate().map(standardise).collect();
-    Ok(Tensor::from_slice(device, &values, &[1, SIDE as usize, SIDE as usize, 3])?.permute(&[0, 3, 1, 2])?)
+    let pixels = (Tensor::from_slice(device, &bytes, &[1, SIDE as usize, SIDE as usize, 3])? / 255.0)?;
+    let [mean, deviation] = [MEAN, DEVIATION].map(|channels| Tensor::from_slice(device, &channels, &[3]));
+    Ok(((pixels - mean?)? / deviation?)?.permute(&[0, 3, 1, 2])?)
 }
 
 fn in_file<T>(path: &str, result: std::result::Result<T, impl Display>) -> Result<T> {
@@ -94,12 +80,12 @@ fn classify(arguments: &[String]) -> Result<()> {
         return Err("usage: resnet MODEL.safetensors PICTURE [NAMES]".into());
     };
     let names = arguments.get(2).map(|path| in_file(path, fs::read_to_string(path))).transpose()?.unwrap_or_default();
-    let stored = in_file(model, fs::read(model))?;
-    let network = ResNet { device: Device::new()?, weights: in_file(model, SafeTensors::deserialize(&stored))? };
-    let picture = in_file(picture, read_picture(&network.device, picture))?;
+    let device = Device::new()?;
+    let network = ResNet(safetensors::load(&device, model)?);
+    let picture = in_file(picture, read_picture(&device, picture))?;
 
     let logits = in_file(model, network.logits(&picture))?;
-    let (probabilities, classes) = ops::topk(&ops::softmax(&logits, -1)?, 5)?;
+    let (probabilities, classes) = logits.softmax(-1)?.topk(5)?;
     for (probability, class) in probabilities.to_vec::<f32>()?.into_iter().zip(classes.to_vec::<i64>()?) {
         let name = names.lines().nth(class as usize).unwrap_or_default();
         println!("{class:4} {:5.1}% {name}", 100.0 * probability);

@@ -4,6 +4,16 @@
 pub use tilewright_ops as ops;
 pub use tilewright_runtime::*;
 
+#[cfg(feature = "safetensors")]
+pub mod safetensors;
+
+/// All that a program needs to write and launch kernels, and to call operators as methods of tensors.
+pub mod prelude {
+    #[cfg(feature = "ops")]
+    pub use tilewright_ops::TensorOps;
+    pub use tilewright_runtime::prelude::*;
+}
+
 /// Runs the examples in the manual.
 #[cfg(doctest)]
 mod manual {
@@ -19,6 +29,9 @@ mod manual {
     mod export {}
     #[doc = include_str!("../docs/runtime.md")]
     mod runtime {}
+    #[cfg(feature = "ops")]
+    #[doc = include_str!("../docs/tensors.md")]
+    mod tensors {}
     #[doc = include_str!("../README.md")]
     mod readme {}
 }

@@ -26,10 +26,10 @@ pub enum ErrorKind {
 }
 
 /// Bad input or a fault of the device, with the operator and the argument that it concerns.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Error(Box<Details>);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 struct Details {
     kind: ErrorKind,
     operator: Option<String>,
@@ -126,6 +126,13 @@ impl fmt::Display for Error {
             write!(f, "argument `{argument}`: ")?;
         }
         f.write_str(self.reason())
+    }
+}
+
+/// The message, since this is what `unwrap` prints, and an error that leaves `main`.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

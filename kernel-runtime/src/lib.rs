@@ -22,6 +22,9 @@ pub use dtype::{DType, Element, Literal};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
 pub use launch::Grid;
+#[cfg(feature = "arithmetic")]
+#[doc(hidden)]
+pub use tensor::arithmetic;
 pub use tensor::{Tensor, TensorSpec};
 pub use tilewright_ir::{Fragments, Subgroups, Target};
 pub use tilewright_macros::{comptime, device, kernel};

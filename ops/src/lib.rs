@@ -22,6 +22,7 @@ pub mod graph;
 mod index;
 mod matmul;
 mod memo;
+mod methods;
 mod norm;
 mod number;
 mod promotion;
@@ -32,6 +33,7 @@ mod shape;
 mod view;
 mod window;
 
+pub use methods::{Size, TensorOps};
 pub use promotion::with_default_float;
 pub use registry::{
     Effect, Kind, Layout, MemoryFormat, Operand, Operator, Pair, Parameter, SparseCoo, Value, call, find, operators,

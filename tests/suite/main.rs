@@ -23,14 +23,18 @@ mod large;
 mod launches;
 mod maths;
 #[cfg(feature = "ops")]
+mod methods;
+#[cfg(feature = "ops")]
 mod operator_docs;
 #[cfg(feature = "ops")]
 mod other_gpus;
 #[cfg(feature = "ops")]
 mod precision;
+mod printing;
 mod profiles;
 mod random_kernels;
 mod refusals;
+mod safetensors;
 #[cfg(feature = "ops")]
 mod scratch;
 #[cfg(feature = "ops")]

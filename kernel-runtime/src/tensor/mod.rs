@@ -1,5 +1,8 @@
 //! Tensors: shared storage on a device, seen through a layout.
 
+#[cfg(feature = "arithmetic")]
+pub mod arithmetic;
+mod display;
 mod interop;
 mod overlap;
 mod read;

@@ -29,6 +29,14 @@ impl Tensor {
         Ok(values)
     }
 
+    /// Waits for all queued work, and returns the one element of a tensor of any rank. `T` must match the dtype.
+    pub fn item<T: Element>(&self) -> Result<T> {
+        if self.len() != 1 {
+            return Err(Error::invalid("self", format!("has sizes {:?}, and `item` needs one element", self.sizes())));
+        }
+        Ok(self.to_vec()?[0])
+    }
+
     /// Waits for all queued work, and copies the bytes from the first element to the last, gaps included.
     ///
     /// `into` must have the size of [`span`](Self::span) elements.
