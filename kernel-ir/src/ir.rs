@@ -1,15 +1,14 @@
 //! Kernels, statements and values.
 
-use crate::{Format, Message, Role, Type};
+use crate::text::{Static, intern_name, read_lanes, write_lanes};
+use crate::{Format, Location, Message, Role, Type};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-
-/// A place in the author's Rust source.
-pub type Location = &'static std::panic::Location<'static>;
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident),*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         pub struct $name(pub u32);
 
         impl $name {
@@ -32,7 +31,7 @@ ids! {
 }
 
 /// One specialisation of a kernel. The tables may hold entries that the body does not use.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Kernel {
     pub name: String,
     /// Workgroups have one axis.
@@ -47,22 +46,24 @@ pub struct Kernel {
     pub body: Vec<Statement>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Value {
     pub ty: Type,
     pub op: Op,
     /// What the author called it. Names may repeat, and may be WGSL's keywords.
-    pub name: Option<&'static str>,
+    #[serde(deserialize_with = "intern_name")]
+    pub name: Option<Static>,
 }
 
 /// A private variable of a thread: a scalar or a fragment.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Variable {
     pub ty: Type,
-    pub name: Option<&'static str>,
+    #[serde(deserialize_with = "intern_name")]
+    pub name: Option<Static>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Memory {
     pub name: String,
     pub format: Format,
@@ -73,7 +74,7 @@ pub struct Memory {
     pub location: Location,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Space {
     /// A buffer, whose size is a multiple of 16 bytes.
     Storage,
@@ -82,7 +83,7 @@ pub enum Space {
 }
 
 /// `lanes` consecutive scalars, from scalar `index * lanes` on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Access {
     pub memory: MemoryId,
     pub index: ValueId,
@@ -93,7 +94,7 @@ pub struct Access {
 }
 
 /// A fragment's place in workgroup memory. Its first scalar is `index * lanes`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FragmentAccess {
     pub memory: MemoryId,
     pub index: ValueId,
@@ -106,7 +107,7 @@ pub struct FragmentAccess {
 
 /// How a value is made. `Constant`, `Parameter` and `Builtin` are in scope everywhere, `Counter` in its loop, and every
 /// other value from its [`Kind::Let`] to the end of that block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     /// The bits of a scalar, with zeros above its width. For a fragment, zero.
     Constant(u64),
@@ -142,7 +143,7 @@ pub enum Op {
 }
 
 /// All are `U32`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Builtin {
     LocalId,
     WorkgroupId(u8),
@@ -153,7 +154,7 @@ pub enum Builtin {
 }
 
 /// [`crate::eval::unary`] defines these. What a GPU makes of NaN is unspecified wherever WGSL leaves it so.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Unary {
     /// Of floats and signed integers. Wraps.
     Neg,
@@ -187,7 +188,7 @@ pub enum Unary {
 }
 
 /// [`crate::eval::binary`] defines these. Both operands have one type, shifts aside. Integers wrap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Binary {
     Add,
     Sub,
@@ -219,7 +220,7 @@ pub enum Binary {
 }
 
 /// `U32` and `I32` have all of these. `F32`, `F64`, `I64` and `U64` have `Add`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Atomic {
     Add,
     Min,
@@ -233,7 +234,7 @@ pub enum Atomic {
 }
 
 /// Over the active threads of a subgroup.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Subgroup {
     Sum,
     Min,
@@ -248,13 +249,13 @@ pub enum Subgroup {
     ShuffleXor(ValueId),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Statement {
     pub kind: Kind,
     pub location: Location,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Kind {
     /// Computes a value.
     Let(ValueId),
@@ -262,7 +263,7 @@ pub enum Kind {
     Declare(VariableId, Option<ValueId>),
     Assign(VariableId, ValueId),
     /// A value for each lane.
-    Store(Access, SmallVec<[ValueId; 4]>),
+    Store(Access, #[serde(serialize_with = "write_lanes", deserialize_with = "read_lanes")] SmallVec<[ValueId; 4]>),
     FragmentStore(FragmentAccess, ValueId),
     If {
         condition: ValueId,
@@ -301,7 +302,7 @@ pub enum Kind {
     Print(Message),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Barrier {
     /// The workgroup waits, and sees its writes to workgroup memory.
     Workgroup,

@@ -1,9 +1,10 @@
 //! What a device can do.
 
+use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// The features and limits that a kernel is specialised for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Target {
     /// Memory can be declared as f16. Without this it lives in `u32` words.
@@ -48,7 +49,7 @@ pub struct Target {
 }
 
 /// The least and the most threads that a subgroup may have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Subgroups {
     /// The least.
     pub min: u32,
@@ -57,7 +58,7 @@ pub struct Subgroups {
 }
 
 /// The matrix fragments of a device. A target has them only if its subgroups have one size.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Fragments {
     /// Rows, and columns: 8 or 16.
     pub size: u32,

@@ -1,7 +1,9 @@
 //! The types of values, and the formats of memory.
 
+use serde::{Deserialize, Serialize};
+
 /// The type of a value. Narrower scalars exist only in memory: see [`Format`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Type {
     Bool,
     U32,
@@ -41,7 +43,7 @@ impl Type {
 }
 
 /// The place of a fragment in `left * right + sum`. Operands hold f16 or bf16, and the sum holds f32.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Role {
     Left,
     Right,
@@ -49,7 +51,7 @@ pub enum Role {
 }
 
 /// How scalars lie in memory: little endian, with no gaps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Format {
     /// One byte. Any value but 0 loads as true, and true is stored as 1.
     Bool,

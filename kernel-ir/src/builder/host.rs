@@ -2,9 +2,10 @@
 
 use super::{Builder, Facts};
 use crate::{Binary, Op, Type, Unary, ValueId, eval};
+use serde::{Deserialize, Serialize};
 
 /// How the host finds one parameter from the words of a launch's arguments.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum HostValue {
     Constant(u32),
     Word(u32),

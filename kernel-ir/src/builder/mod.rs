@@ -2,6 +2,7 @@
 
 mod facts;
 mod fold;
+mod function;
 mod host;
 mod jumps;
 mod prune;
@@ -9,6 +10,7 @@ mod scopes;
 mod variables;
 
 pub use facts::Facts;
+pub use function::Function;
 pub use host::HostValue;
 pub use scopes::{Arms, Hole, Point};
 

@@ -42,7 +42,7 @@ pub(super) fn compile(kernel: &Kernel, target: &Target) -> Result<Code, Fault> {
         array_of: FxHashMap::default(),
         workgroup_words: 0,
         has_storage_atomics: false,
-        location: std::panic::Location::caller(),
+        location: crate::Location::caller(),
     };
     let body = compiler.list(&kernel.body).map_err(|cause| Fault::new(&kernel.name, Some(compiler.location), cause))?;
     Ok(Code {

@@ -14,7 +14,7 @@ impl Sketch {
             format: Format::U32,
             space: Space::Storage,
             loops: vec![],
-            location: std::panic::Location::caller(),
+            location: tilewright_ir::Location::caller(),
         };
         Self(Kernel {
             name: name.into(),
@@ -29,7 +29,7 @@ impl Sketch {
     }
 
     fn push(&mut self, kind: Kind) {
-        self.0.body.push(Statement { kind, location: std::panic::Location::caller() });
+        self.0.body.push(Statement { kind, location: tilewright_ir::Location::caller() });
     }
 
     fn value(&mut self, ty: Type, op: Op) -> ValueId {

@@ -116,7 +116,7 @@ impl Drop for Frame {
 
 #[track_caller]
 pub fn location() -> Location {
-    std::panic::Location::caller()
+    Location::caller()
 }
 
 #[track_caller]

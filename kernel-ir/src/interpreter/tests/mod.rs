@@ -27,7 +27,7 @@ impl Draft {
 
     pub fn memory(&mut self, name: &str, format: Format, space: Space) -> MemoryId {
         let id = MemoryId(self.0.memories.len() as u32);
-        let location = std::panic::Location::caller();
+        let location = crate::Location::caller();
         self.0.memories.push(Memory { name: name.into(), format, space, loops: vec![], location });
         self.0.bindings.extend((space == Space::Storage).then_some(id));
         id
@@ -43,7 +43,7 @@ impl Draft {
 
     #[track_caller]
     pub fn push(&mut self, kind: Kind) {
-        self.0.body.push(Statement { kind, location: std::panic::Location::caller() });
+        self.0.body.push(Statement { kind, location: crate::Location::caller() });
     }
 
     #[track_caller]
