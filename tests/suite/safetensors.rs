@@ -57,7 +57,11 @@ fn a_damaged_file_is_refused_by_name() {
 
 #[test]
 fn a_missing_file_and_a_foreign_dtype_are_named() {
-    assert_fails(load(device(), "absent.safetensors"), ErrorKind::InvalidArgument, "absent.safetensors: cannot be read");
+    assert_fails(
+        load(device(), "absent.safetensors"),
+        ErrorKind::InvalidArgument,
+        "absent.safetensors: cannot be read",
+    );
     let small_floats = file_of(&[("scale", Dtype::F8_E4M3, &[1], &[0])]);
     assert_fails(loaded(&small_floats), ErrorKind::Unsupported, "`scale`: has the dtype F8_E4M3");
 }

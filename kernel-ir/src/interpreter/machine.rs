@@ -120,7 +120,7 @@ impl<'a> Machine<'a> {
                 Instruction::Atomic(atomic) => self.memories().atomic(atomic, &active)?,
                 Instruction::Subgroup(step) => subgroup::run(step, &self.registers, &active, self.code.subgroup_size),
                 Instruction::Fragment(step) => self.fragment(step, &active)?,
-                Instruction::Check(check, location) if self.launch.check => self.check(check, location, &active)?,
+                Instruction::Check(check, location) if self.launch.check => self.check(check, *location, &active)?,
                 Instruction::Check(..) => {}
                 Instruction::Control(control) => {
                     active = self.control(control, active)?;

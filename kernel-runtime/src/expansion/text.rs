@@ -167,6 +167,7 @@ impl Text {
     pub(super) fn into_message(mut self) -> Message {
         let mut values = vec![];
         self.arguments.iter_mut().for_each(|shown| shown.each_scalar(&mut |value, _| values.push(value)));
+        let values = build(|builder| values.into_iter().map(|value| (value, builder.ty(value))).collect());
         Message::new(values, move |bits| {
             let mut bits = bits.iter().copied();
             self.filled(&mut |_| bits.next())

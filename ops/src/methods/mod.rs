@@ -66,7 +66,10 @@ methods! {
         Self::full(device, sizes, 1, dtype)
     }
 
-    //LATER
+    /// The numbers from `start` up to `end`, in steps of 1, with the dtype of their Rust type.
+    fn arange[T: Element](device: &Device, start: T, end: T) -> Tensor {
+        ops::arange_from_with(start, end, Some(T::DTYPE), None, device, None)
+    }
 
     /// Tensors, or references to them, one after another along an axis.
     fn cat(tensors: &[impl Borrow<Tensor>], axis: i64) -> Tensor {
@@ -112,7 +115,7 @@ methods! {
     }
 
     /// Each element to a power.
-    fn pow['a](&self, exponent: impl Into<Operand<'a>>) -> Tensor {
+    fn pow['a](&'a self, exponent: impl Into<Operand<'a>>) -> Tensor {
         ops::pow(self, exponent)
     }
 
@@ -194,6 +197,21 @@ methods! {
     /// The logarithm of [`softmax`](Self::softmax).
     fn log_softmax(&self, axis: i64) -> Tensor {
         ops::log_softmax(self, axis)
+    }
+
+    /// Python's `self @ other`: a product of vectors, matrices or batches of them.
+    fn matmul(&self, other: &Tensor) -> Tensor {
+        ops::matmul(self, other)
+    }
+
+    /// `self @ weight.t() + bias`, along the last axis.
+    fn linear(&self, weight: &Tensor, bias: Option<&Tensor>) -> Tensor {
+        ops::linear_with(self, weight, bias)
+    }
+
+    /// Divides each row along the last axis by the root of its mean square, and then scales it.
+    fn rms_norm(&self, weight: Option<&Tensor>, eps: f64) -> Tensor {
+        ops::rms_norm_with(self, &last_size(self)?, weight, Some(eps))
     }
 
     /// Gives each row along the last axis a mean of 0 and a variance of 1, and then scales and shifts it.
