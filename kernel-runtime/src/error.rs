@@ -37,6 +37,8 @@ struct Details {
     is_from_earlier: bool,
     argument: Option<String>,
     is_too_large: bool,
+    is_past_a_limit: bool,
+    needs_real_values: bool,
     cause: String,
 }
 
@@ -46,7 +48,16 @@ impl Error {
     pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
         let is_too_large = kind == ErrorKind::OutOfMemory;
         let cause = cause.into();
-        Self(Box::new(Details { kind, operator: None, is_from_earlier: false, argument: None, is_too_large, cause }))
+        Self(Box::new(Details {
+            kind,
+            operator: None,
+            is_from_earlier: false,
+            argument: None,
+            is_too_large,
+            is_past_a_limit: false,
+            needs_real_values: false,
+            cause,
+        }))
     }
 
     /// An [`ErrorKind::InvalidArgument`].
@@ -88,7 +99,29 @@ impl Error {
     /// Marks the refusal of a tensor that is past a limit on its size.
     pub(crate) fn too_large(mut self) -> Self {
         self.0.is_too_large = true;
+        self.past_a_limit()
+    }
+
+    /// Marks the refusal of work that is past a stated limit, of the device or of an operator.
+    #[must_use]
+    pub fn past_a_limit(mut self) -> Self {
+        self.0.is_past_a_limit = true;
         self
+    }
+
+    /// Whether the work was refused for a stated limit, such as that on the bytes of a binding.
+    pub fn is_past_a_limit(&self) -> bool {
+        self.0.is_past_a_limit
+    }
+
+    pub(crate) fn for_want_of_values(mut self) -> Self {
+        self.0.needs_real_values = true;
+        self
+    }
+
+    /// Whether the work was refused only because its thread is [capturing](crate::capture::Capture) or exporting.
+    pub fn needs_real_values(&self) -> bool {
+        self.0.needs_real_values
     }
 
     /// Whether a tensor was too large, for the memory that is left or for any: smaller work may succeed.

@@ -4,6 +4,7 @@
 pub mod capture;
 mod device;
 mod dtype;
+mod environment;
 mod error;
 #[doc(hidden)]
 pub mod expansion;
@@ -13,6 +14,7 @@ mod launch;
 mod notice;
 pub mod prelude;
 pub mod profile;
+mod recorder;
 mod tensor;
 pub mod tile;
 pub mod tune;

@@ -2,7 +2,7 @@
 
 use crate::Value;
 use std::hash::{Hash, Hasher};
-use tilewright_runtime::{Literal, Tensor, TensorSpec};
+use tilewright_runtime::{Literal, Tensor};
 
 /// A number that equals only one of the same kind and bits.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ impl Hash for Exact {
 
 pub(crate) enum Form {
     None,
-    Tensor(TensorSpec),
+    Tensor,
     Number(Exact),
     List(Vec<Form>),
 }
@@ -40,35 +40,18 @@ impl Form {
     pub fn of(value: &Value) -> Option<Self> {
         Some(match value {
             Value::None => Self::None,
-            Value::Tensor(tensor) => Self::Tensor(tensor.spec()),
+            Value::Tensor(_) => Self::Tensor,
             Value::Number(number) => Self::Number(Exact(*number)),
             Value::List(items) => Self::List(items.iter().map(Self::of).collect::<Option<_>>()?),
             _ => return None,
         })
     }
 
-    /// Whether a value has this form. Its tensors are added to `tensors` on the way.
-    pub fn matches<'a>(&self, value: &'a Value, tensors: &mut impl Extend<&'a Tensor>) -> bool {
-        match (self, value) {
-            (Self::None, Value::None) => true,
-            (Self::Tensor(spec), Value::Tensor(tensor)) => {
-                tensors.extend([tensor]);
-                (spec.dtype(), spec.offset(), spec.sizes(), spec.strides())
-                    == (tensor.dtype(), tensor.offset(), tensor.sizes(), tensor.strides())
-            }
-            (Self::Number(known), Value::Number(number)) => *known == Exact(*number),
-            (Self::List(forms), Value::List(items)) => {
-                forms.len() == items.len() && forms.iter().zip(items).all(|(form, item)| form.matches(item, tensors))
-            }
-            _ => false,
-        }
-    }
-
     /// The value of this form with the next of these tensors.
     pub fn filled(&self, tensors: &mut impl Iterator<Item = Tensor>) -> Value {
         match self {
             Self::None => Value::None,
-            Self::Tensor(_) => tensors.next().into(),
+            Self::Tensor => tensors.next().into(),
             Self::Number(number) => Value::Number(number.0),
             Self::List(forms) => Value::List(forms.iter().map(|form| form.filled(tensors)).collect()),
         }
@@ -82,4 +65,34 @@ pub(crate) fn tensors_in(value: &mut Value) -> Vec<&mut Tensor> {
         Value::List(items) => items.iter_mut().flat_map(tensors_in).collect(),
         _ => Vec::new(),
     }
+}
+
+pub(crate) fn hash_all(values: &[Value], state: &mut impl Hasher) {
+    values.len().hash(state);
+    values.iter().for_each(|value| hash_value(value, state));
+}
+
+/// Hashes all of a value but its tensors, whose layouts a plan's key adds.
+pub(crate) fn hash_value(value: &Value, state: &mut impl Hasher) {
+    std::mem::discriminant(value).hash(state);
+    match value {
+        Value::None | Value::Tensor(_) | Value::Sparse(_) => {}
+        Value::Number(number) => Exact(*number).hash(state),
+        Value::Str(text) => text.hash(state),
+        Value::DType(dtype) => dtype.hash(state),
+        Value::Layout(layout) => layout.hash(state),
+        Value::MemoryFormat(format) => format.hash(state),
+        Value::List(items) => hash_all(items, state),
+    }
+}
+
+/// Adds the tensors of a value. None for a sparse tensor, which no plan takes.
+pub(crate) fn gather<'a>(value: &'a Value, tensors: &mut impl Extend<&'a Tensor>) -> Option<()> {
+    match value {
+        Value::Tensor(tensor) => tensors.extend([tensor]),
+        Value::List(items) => items.iter().try_for_each(|item| gather(item, tensors))?,
+        Value::Sparse(_) => return None,
+        _ => {}
+    }
+    Some(())
 }

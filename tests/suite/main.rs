@@ -2,6 +2,7 @@
 
 #[cfg(feature = "ops")]
 mod adjoints;
+mod arrows;
 mod casts;
 mod collectives;
 #[cfg(feature = "ops")]

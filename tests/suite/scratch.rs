@@ -1,7 +1,7 @@
 //! An operator's scratch memory is at most its inputs and outputs and 64 MiB. The calls are captured, so nothing runs.
 
 use std::collections::HashMap;
-use tilewright::capture::Capture;
+use tilewright::capture::{Capture, Launch};
 use tilewright::{Backend, DType, Device, Result, Tensor, ops};
 
 /// Counts every scratch buffer as if none were freed before the call ends.
@@ -9,9 +9,8 @@ fn check(dtype: DType, sizes: &[&[usize]], call: impl Fn(&[Tensor]) -> Result<Ve
     let (device, capture) = (Device::open(Backend::Cpu, false)?, Capture::begin()?);
     let inputs = sizes.iter().map(|sizes| Tensor::empty(&device, sizes, dtype)).collect::<Result<Vec<_>>>()?;
     let (outputs, launches) = (call(&inputs)?, capture.take());
-    let storage = |tensor: &Tensor| (tensor.storage_id(), tensor.storage_bytes());
     let mut used: HashMap<_, _> =
-        launches.iter().flat_map(|launch| launch.tensors()).map(|(tensor, _)| storage(tensor)).collect();
+        launches.iter().flat_map(Launch::storages).map(|used| (used.id, used.bytes)).collect();
     let own: usize = inputs.iter().chain(&outputs).filter_map(|tensor| used.remove(&tensor.storage_id())).sum();
     let scratch: usize = used.values().sum();
     assert!(own > 0 && scratch <= own + (64 << 20), "{dtype} {sizes:?}: {scratch} bytes of scratch beside {own}");

@@ -15,7 +15,7 @@ fn trace(device: &Device, op: &str, case: &Case) -> Result<()> {
 }
 
 fn is_for_size(error: &Error) -> bool {
-    error.is_too_large() || error.reason().contains("past the binding limit")
+    error.is_too_large() || error.is_past_a_limit()
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn recorded_work_is_refused_only_for_its_size() {
             match trace(&device, &row.op, case) {
                 Ok(()) => counts[0] += 1,
                 Err(error) if is_for_size(&error) => counts[1] += 1,
-                Err(error) if error.reason().ends_with("cannot be captured") => counts[2] += 1,
+                Err(error) if error.needs_real_values() => counts[2] += 1,
                 Err(error) => failures.push(format!("{name}: {} {} {:.200}: {error}", row.name, row.op, case.text)),
             }
         }

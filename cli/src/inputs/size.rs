@@ -23,7 +23,7 @@ pub fn check(device: &Device, op: &str, case: &Case) -> Result<()> {
     let stage = if case.graph.is_some() { Device::open(Backend::Cpu, false)? } else { device.clone() };
     let results = match rehearse(&stage, op, case) {
         Ok(results) => results,
-        Err(error) if error.reason().contains("limit") && stage.target().max_buffer_bytes >= largest => {
+        Err(error) if error.is_past_a_limit() && stage.target().max_buffer_bytes >= largest => {
             return Err(error);
         }
         // The call needs real values, or has a mistake that the real call will name.

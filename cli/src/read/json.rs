@@ -7,6 +7,9 @@ use serde_json::Value as Json;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+/// The nesting that serde_json reads.
+const DEEPEST: usize = 127;
+
 /// Reads values at places of one text, which must be asked for in order.
 ///
 /// After an error, reading goes on inside the broken value. An object that was still open at the error would run into
@@ -15,6 +18,8 @@ use std::rc::Rc;
 pub struct Reader {
     /// By the length of the text from each such object on.
     broken: BTreeMap<usize, Rc<str>>,
+    /// Whether the text has ended within a value.
+    pub has_met_the_end: bool,
 }
 
 impl Reader {
@@ -27,6 +32,7 @@ impl Reader {
             return Err(cause.to_string());
         }
         parse(rest, line).map_err(|Fault { cause, read, is_a_limit }| {
+            self.has_met_the_end |= read == rest.len();
             // A limit counts from the outermost value, and may be met within a good row that starts shortly before.
             let blamed = if is_a_limit { read - read / 4 } else { read };
             let starts = open_objects(&rest.as_bytes()[..read]).take_while(|&start| start < blamed);
@@ -51,15 +57,18 @@ fn parse(text: &str, line: usize) -> Result<(Json, usize), Fault> {
         Some(Ok(value)) => Ok((value, values.byte_offset())),
         Some(Err(error)) if !error.is_eof() => {
             let read = window.len() - lines::from(error.line(), window).len() + error.column().saturating_sub(1);
-            let cause = error.to_string();
-            let cause = cause.split(" at line ").next().unwrap_or_default();
-            if cause.starts_with("recursion limit") {
-                let cause = "the JSON is nested deeper than the limit of 127".into();
+            let (bytes, through) = (window.as_bytes(), window.len().min(read + 1));
+            if open_brackets(&bytes[..through]).0.len() > DEEPEST {
+                let cause = format!("the JSON is nested deeper than the limit of {DEEPEST}");
                 return Err(Fault { cause, read, is_a_limit: true });
             }
             // The library counts from the start of the value, and puts a line break on the line after it.
             let line = line + error.line() - 1 - usize::from(error.column() == 0 && error.line() > 1);
-            let cause = if cause.starts_with("control character") { "a string is not closed" } else { cause };
+            let is_at_a_control = bytes[read.saturating_sub(1)..through].iter().any(|&byte| byte < b' ');
+            let cause = match is_at_a_control && open_brackets(&bytes[..read]).1 {
+                true => "a string is not closed".into(),
+                false => error.to_string().replace(&format!(" at line {} column {}", error.line(), error.column()), ""),
+            };
             let cause = format!("the row is cut off or malformed: {cause} on line {line}");
             Err(Fault { cause, read, is_a_limit: false })
         }
@@ -74,18 +83,23 @@ fn parse(text: &str, line: usize) -> Result<(Json, usize), Fault> {
 
 /// Where the objects start that are open at the end of a text, which is good JSON as far as it goes.
 pub fn open_objects(text: &[u8]) -> impl Iterator<Item = usize> {
+    open_brackets(text).0.into_iter().filter(|&start| text[start] == b'{')
+}
+
+/// Likewise for objects and arrays together, and whether the text ends within a string.
+fn open_brackets(text: &[u8]) -> (Vec<usize>, bool) {
     let (mut starts, mut is_in_string, mut at) = (Vec::new(), false, 0);
     while at < text.len() {
         match (text[at], is_in_string) {
             (b'"', _) => is_in_string = !is_in_string,
             (b'\\', true) => at += 1,
-            (b'{', false) => starts.push(at),
-            (b'}', false) => _ = starts.pop(),
+            (b'{' | b'[', false) => starts.push(at),
+            (b'}' | b']', false) => _ = starts.pop(),
             _ => {}
         }
         at += 1;
     }
-    starts.into_iter()
+    (starts, is_in_string)
 }
 
 #[cfg(test)]

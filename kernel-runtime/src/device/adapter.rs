@@ -22,6 +22,7 @@ const USEFUL_FEATURES: Features = Features::SHADER_F16
     .union(Features::SUBGROUP)
     .union(Features::SUBGROUP_BARRIER)
     .union(Features::IMMEDIATES)
+    .union(Features::PIPELINE_CACHE)
     .union(Features::TIMESTAMP_QUERY)
     .union(Features::PASSTHROUGH_SHADERS)
     .union(Features::EXPERIMENTAL_COOPERATIVE_MATRIX);

@@ -1,9 +1,7 @@
 //! The interpreter as a device. A launch is done when the call returns, so there is no queue.
 
-use super::Binding;
-use super::faults::Record;
-use super::memory::out_of_memory;
-use super::storage::{Sink, pieces};
+use super::buffer::{Sink, Window, out_of_memory, pieces, split_words};
+use super::record::Record;
 use crate::{Error, ErrorKind, Result};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -19,13 +17,13 @@ impl Cpu {
     pub fn run(
         &self,
         program: &interpreter::Program,
-        bindings: &[Binding<'_>],
+        windows: &[Option<Window<'_>>],
         parameters: &[u32],
         workgroups: [u32; 3],
     ) -> Result<Record> {
         let record = Record::default().map(AtomicU32::new);
-        let buffers = bindings.iter().map(|binding| match binding.window() {
-            Some((buffer, bytes)) => &buffer.on_cpu()[bytes.start as usize / 4..bytes.end as usize / 4],
+        let buffers = windows.iter().map(|window| match window {
+            Some(Window { buffer, bytes }) => &buffer.on_cpu()[bytes.start as usize / 4..bytes.end as usize / 4],
             None => &record[..],
         });
         let outcome = program.run(&buffers.collect::<SmallVec<[_; 8]>>(), parameters, workgroups, self.checking);
@@ -58,7 +56,7 @@ pub(super) fn fill(words: &[AtomicU32], value: u32) {
 }
 
 pub(super) fn write(words: &[AtomicU32], data: &[u8]) {
-    let (whole, last) = super::storage::split_words(data);
+    let (whole, last) = split_words(data);
     for (word, bytes) in words.iter().zip(whole.as_chunks().0.iter().chain(&last)) {
         word.store(u32::from_le_bytes(*bytes), Relaxed);
     }

@@ -1,15 +1,10 @@
 //! Shares a device, a queue and buffers with the rest of a wgpu program.
 
 use super::gpu::{Gpu, LEAST_BUFFER_BYTES, MAX_PARAMETER_BYTES, Owner};
-use super::{Device, Engine, Storage, adapter};
+use super::storage::{SharedBuffers, Storage};
+use super::{Device, Engine, adapter};
 use crate::{DType, Error, ErrorKind, Result};
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
-use std::sync::{Arc, Weak};
-
-/// The buffers that the program holds too. Each has one storage, so that a launch sees which of its tensors alias.
-#[derive(Default)]
-pub(super) struct SharedBuffers(Mutex<FxHashMap<wgpu::Buffer, (Weak<Storage>, DType)>>);
+use std::sync::Arc;
 
 impl Device {
     /// The features and limits of `adapter` that kernels gain from. Add your own, and request a device with it.
@@ -40,7 +35,7 @@ impl Device {
             && limits.max_buffer_size >= LEAST_BUFFER_BYTES
             && limits.max_storage_buffer_binding_size
                 >= 1024.max(4 * u64::from(limits.min_storage_buffer_offset_alignment));
-        let takes_grids = limits.max_compute_workgroups_per_dimension >= super::program::MAX_WORKGROUPS_PER_AXIS;
+        let takes_grids = limits.max_compute_workgroups_per_dimension >= super::dispatch::MAX_WORKGROUPS_PER_AXIS;
         if !(takes_parameters && holds_buffers && takes_grids) {
             return Err(Error::invalid("device", "its limits for compute are below `Limits::downlevel_defaults()`"));
         }
@@ -56,7 +51,7 @@ impl Device {
         self.gpu().ok().map(Gpu::handles)
     }
 
-    /// Submits all queued work without waiting for it, so that whatever the program submits next runs after it.
+    /// Submits all queued work, once its kernels are compiled, so that whatever the program submits next runs after it.
     pub fn flush(&self) -> Result<()> {
         self.gpu().map_or(Ok(()), Gpu::flush)
     }
@@ -71,7 +66,7 @@ impl Device {
     /// The storage of a buffer of the program's, which holds elements of `dtype`.
     pub(crate) fn adopt(&self, buffer: &wgpu::Buffer, dtype: DType) -> Result<Arc<Storage>> {
         self.check_buffer(buffer)?;
-        let mut known = self.0.shared_buffers.0.lock();
+        let mut known = self.attached::<SharedBuffers>().0.lock();
         let living = known.get(buffer).and_then(|(storage, dtype)| Some((storage.upgrade()?, *dtype)));
         let (storage, held) = living.unwrap_or_else(|| (Arc::new(Storage::adopt(self, buffer)), dtype));
         known.insert(buffer.clone(), (Arc::downgrade(&storage), held));
@@ -87,16 +82,8 @@ impl Device {
     pub(crate) fn share(&self, storage: &Arc<Storage>, dtype: DType) -> Result<wgpu::Buffer> {
         self.gpu()?.flush()?;
         let buffer = storage.share()?;
-        self.0.shared_buffers.0.lock().insert(buffer.clone(), (Arc::downgrade(storage), dtype));
+        self.attached::<SharedBuffers>().0.lock().insert(buffer.clone(), (Arc::downgrade(storage), dtype));
         Ok(buffer)
-    }
-
-    /// Drops what still holds a shared buffer after its last tensor.
-    #[cold]
-    pub(super) fn let_go_of(&self, id: u64) {
-        self.0.shared_buffers.0.lock().retain(|_, (storage, _)| storage.strong_count() > 0);
-        // A failure stays with the device, for its next caller.
-        _ = self.gpu().and_then(|gpu| gpu.forget(id));
     }
 
     fn check_buffer(&self, buffer: &wgpu::Buffer) -> Result<()> {

@@ -1,25 +1,10 @@
 //! How much memory a device holds, and what it does when there is no more.
 
-use super::storage::{Buffer, Contents};
+use super::buffer::{Buffer, Contents};
+use super::pool::Memory;
 use super::{Device, Engine, cpu};
-use crate::{Error, ErrorKind, Result};
+use crate::{ErrorKind, Result};
 use std::time::Instant;
-
-/// What a [`Device`] holds for tensors, in bytes of whole buffers. Staging buffers and compiled kernels are not counted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Memory {
-    /// Held by living tensors.
-    pub in_use: u64,
-    /// Waiting in the pool for new tensors.
-    pub idle: u64,
-    /// The most in use at once, since the device was opened or [`Device::reset_peak_memory`] was called.
-    pub peak_in_use: u64,
-    /// Likewise, the most in use and idle together.
-    pub peak_held: u64,
-    /// How many times the pool had no buffer for a tensor, so that the driver was asked for one.
-    pub allocations: u64,
-}
 
 impl Device {
     /// The memory that the device holds. This does not wait for queued work.
@@ -82,8 +67,4 @@ impl Device {
             Engine::Cpu(_) => Ok(()),
         }
     }
-}
-
-pub(super) fn out_of_memory(bytes: u64) -> Error {
-    Error::new(ErrorKind::OutOfMemory, format!("the device has no memory left for a buffer of {bytes} bytes"))
 }

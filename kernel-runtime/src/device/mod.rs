@@ -1,9 +1,14 @@
 //! Devices: where tensors live and kernels run.
+//!
+//! The parts that a [`Device`] is made of do not know it. Those that add its methods, such as `storage` and `dispatch`, stand above.
 
 mod adapter;
+mod attachments;
+mod buffer;
 mod choice;
 mod clocks;
 mod cpu;
+mod dispatch;
 mod dump;
 mod faults;
 mod fork;
@@ -14,7 +19,8 @@ mod modes;
 mod opening;
 mod pool;
 mod program;
-mod settings;
+mod record;
+pub(crate) mod settings;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -24,19 +30,18 @@ mod vulkan;
 mod waits;
 
 pub use adapter::AdapterInfo;
+pub(crate) use dispatch::{Binding, Dispatch};
+pub(crate) use faults::Message;
 pub use faults::OperatorScope;
-pub(crate) use faults::{FIRST_RECORD, Message, RECORD_PARAMETER, word};
-pub use memory::Memory;
 pub use modes::Precision;
 pub use opening::Shortfall;
-pub(crate) use program::{Binding, Program};
+pub use pool::Memory;
+pub(crate) use program::Program;
+pub(crate) use record::{FIRST_RECORD, RECORD_PARAMETER, word};
 pub use settings::Backend;
 pub(crate) use storage::Storage;
 pub use waits::Marker;
 
-use crate::capture::PlanCache;
-use crate::launch::cache::KernelCache;
-use crate::tune::{self, Tuner};
 use crate::{Error, ErrorKind, Result, Target};
 use choice::Choice;
 use cpu::Cpu;
@@ -45,10 +50,10 @@ use fork::Process;
 use gpu::{Gpu, Owner};
 use parking_lot::Mutex;
 use pool::{Pool, Spare};
-use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Once};
 use std::time::Instant;
+use std::{any::Any, fmt};
 
 /// A GPU, or the interpreter that stands in for one.
 ///
@@ -60,17 +65,15 @@ struct Shared {
     name: String,
     target: Target,
     shortfalls: Vec<Shortfall>,
-    kernels: KernelCache,
-    plans: PlanCache,
+    attachments: attachments::Attachments,
     faults: Faults,
     process: Process,
-    tuner: Tuner,
-    modes: modes::Modes,
+    is_deterministic: AtomicBool,
+    has_high_precision: AtomicBool,
     /// When the last warm-up ended.
     warmed_at: Mutex<Option<Instant>>,
     launches: AtomicU64,
-    pool: Mutex<Pool<storage::Buffer>>,
-    shared_buffers: interop::SharedBuffers,
+    pool: Mutex<Pool<buffer::Buffer>>,
     engine: Engine,
 }
 
@@ -79,31 +82,13 @@ enum Engine {
     Cpu(Cpu),
 }
 
+impl Engine {
+    fn gpu(&self) -> Option<&Gpu> {
+        if let Self::Gpu(gpu) = self { Some(gpu) } else { None }
+    }
+}
+
 impl Device {
-    /// Opens the device that the environment names.
-    ///
-    /// `TILEWRIGHT_DEVICE` is `auto` (the default), `gpu`, `cpu` or `check`: see [`Backend`]. `TILEWRIGHT_PORTABLE` is
-    /// `0` (the default) or `1`: see [`Device::open`]. So is `TILEWRIGHT_TUNE`: see [`tune`]. Any other value is an error.
-    /// `TILEWRIGHT_ADAPTER`, or else `WGPU_ADAPTER_NAME`, chooses among GPUs as [`Device::on_adapter`] does.
-    pub fn new() -> Result<Self> {
-        Self::as_set(|portable| Self::open(settings::backend()?, portable))
-    }
-
-    /// As [`new`](Self::new), on one of the [`adapters`](Self::adapters), whichever device the environment names.
-    ///
-    /// `adapter` is its position in that list, such as `"1"`, or part of its name in any case, such as `"radeon"`.
-    pub fn on_adapter(adapter: &str) -> Result<Self> {
-        Self::as_set(|portable| Self::open_gpu(Some(&Choice::new(adapter)), portable))
-    }
-
-    /// Applies the variables that hold for every kind of device.
-    fn as_set(open: impl FnOnce(bool) -> Result<Self>) -> Result<Self> {
-        let tunes = settings::switch("TILEWRIGHT_TUNE")?;
-        let device = open(settings::switch("TILEWRIGHT_PORTABLE")?)?;
-        tune::set(&device, tunes.then(tune::Settings::default));
-        Ok(device)
-    }
-
     /// Opens a device with a queue and a pool of its own. If `portable`, it keeps to [`Target::portable`].
     pub fn open(backend: Backend, portable: bool) -> Result<Self> {
         let choice = Choice::from_environment();
@@ -145,6 +130,10 @@ impl Device {
         flaw.map_or(Ok(device), |flaw| Err(Error::invalid("target", flaw)))
     }
 
+    pub(crate) fn open_adapter(adapter: &str, portable: bool) -> Result<Self> {
+        Self::open_gpu(Some(&Choice::new(adapter)), portable)
+    }
+
     fn open_gpu(choice: Option<&Choice>, portable: bool) -> Result<Self> {
         let adapter = adapter::find(choice)?;
         let opening::Opened { device, queue, target, restriction } = opening::open(&adapter, portable)?;
@@ -170,16 +159,14 @@ impl Device {
             name,
             target,
             shortfalls,
-            kernels: Default::default(),
-            plans: Default::default(),
+            attachments: Default::default(),
             faults: Default::default(),
             process: Process::current(),
-            modes: Default::default(),
-            tuner: Default::default(),
+            is_deterministic: false.into(),
+            has_high_precision: false.into(),
             warmed_at: Default::default(),
             launches: Default::default(),
             pool: Mutex::new(Pool::new(if has_own_memory { Spare::OWN } else { Spare::SHARED }, Instant::now())),
-            shared_buffers: Default::default(),
             engine,
         }))
     }
@@ -199,6 +186,11 @@ impl Device {
         &self.0.target
     }
 
+    /// What is switched off on this GPU, and why. It costs time, and changes no result. The interpreter lists nothing.
+    pub fn shortfalls(&self) -> &[Shortfall] {
+        &self.0.shortfalls
+    }
+
     /// An error in a process that was forked after the device was opened, where all work on it is refused.
     #[inline]
     pub fn check_process(&self) -> Result<()> {
@@ -216,16 +208,20 @@ impl Device {
         matches!(&self.0.engine, Engine::Cpu(cpu) if cpu.checking)
     }
 
-    pub(crate) fn plans(&self) -> &PlanCache {
-        &self.0.plans
+    /// The code that a kernel puts in its record to report this message. Never 0.
+    pub(crate) fn fault_code(&self, message: Message) -> u32 {
+        self.0.faults.messages.code(message)
     }
 
-    pub(crate) fn tuner(&self) -> &Tuner {
-        &self.0.tuner
+    /// The message of each code so far, from 1 up.
+    pub(crate) fn fault_messages(&self) -> Vec<String> {
+        self.0.faults.messages.all()
     }
 
-    pub(crate) fn kernels(&self) -> &KernelCache {
-        &self.0.kernels
+    /// This device's one value of a type. It must not hold the device, which would then never be freed.
+    #[inline]
+    pub(crate) fn attached<T: Any + Default + Send + Sync>(&self) -> &T {
+        self.0.attachments.get()
     }
 }
 

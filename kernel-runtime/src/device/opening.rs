@@ -1,7 +1,7 @@
 //! Opens an adapter with all that its driver grants, and says what is missing.
 
+use super::adapter;
 use super::gpu::without_panic;
-use super::{Device, adapter};
 use crate::{Error, ErrorKind, Result, Target};
 use wgpu::{Adapter, Features};
 
@@ -109,13 +109,6 @@ pub(super) fn shortfalls(adapter: &Adapter, target: &Target, restriction: Option
     let rounding =
         (target.f16 && !target.rounds_to_f16).then(|| Shortfall { feature: "f16 rounding", reason: ROUNDING.into() });
     compiler.into_iter().chain(missing).chain(rounding).collect()
-}
-
-impl Device {
-    /// What is switched off on this GPU, and why. It costs time, and changes no result. The interpreter lists nothing.
-    pub fn shortfalls(&self) -> &[Shortfall] {
-        &self.0.shortfalls
-    }
 }
 
 #[cfg(test)]

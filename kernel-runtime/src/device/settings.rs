@@ -1,7 +1,7 @@
-//! The environment variables that choose a device.
+//! The environment variables that choose a device, and the folder of its caches.
 
 use crate::{Error, Result};
-use std::ffi::OsStr;
+use std::{ffi::OsStr, path::PathBuf};
 
 /// What runs the kernels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -18,13 +18,19 @@ pub enum Backend {
     Check,
 }
 
-pub(super) fn backend() -> Result<Backend> {
+pub(crate) fn backend() -> Result<Backend> {
     let choices = [("auto", Backend::Auto), ("gpu", Backend::Gpu), ("cpu", Backend::Cpu), ("check", Backend::Check)];
     setting("TILEWRIGHT_DEVICE", &choices)
 }
 
-pub(super) fn switch(variable: &str) -> Result<bool> {
+pub(crate) fn switch(variable: &str) -> Result<bool> {
     setting(variable, &[("0", false), ("1", true)])
+}
+
+/// `TILEWRIGHT_CACHE`, or else `tilewright` in the user's cache folder.
+pub(crate) fn cache_folder() -> Option<PathBuf> {
+    let named = std::env::var_os("TILEWRIGHT_CACHE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    named.or_else(|| Some(dirs::cache_dir()?.join("tilewright")))
 }
 
 fn setting<T: Copy + Default>(variable: &str, choices: &[(&str, T)]) -> Result<T> {

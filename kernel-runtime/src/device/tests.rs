@@ -58,9 +58,19 @@ impl Sketch {
     }
 }
 
+pub(super) fn launch(
+    program: &Arc<Program>,
+    tensors: [&Tensor; 2],
+    parameters: &[u32],
+    workgroups: [u32; 3],
+) -> Result<()> {
+    let bindings = tensors.iter().map(|tensor| Some((tensor.storage(), 0)));
+    tensors[1].device().dispatch(Dispatch { program, parameters, workgroups, load: 0.0 }, bindings)
+}
+
 pub(super) fn add(program: &Arc<Program>, x: &Tensor, parameters: &[u32]) -> Result<Tensor> {
     let sum = Tensor::empty(x.device(), &[1], DType::U32)?;
-    x.device().dispatch(program, &[x, &sum].map(|t| Binding::Storage(t.storage(), 0)), parameters, [1; 3], 0.0)?;
+    launch(program, [x, &sum], parameters, [1; 3])?;
     Ok(sum)
 }
 
@@ -123,9 +133,7 @@ fn a_bad_launch_is_refused_and_spoils_nothing() -> Result<()> {
     let program = device.compile(&Sketch::add(2), None)?;
     let x = add(&program, &Tensor::zeros(&device, &[1], DType::U32)?, &[0, 5])?;
     let (y, foreign) = (Tensor::zeros(&device, &[1], DType::U32)?, Tensor::zeros(&other, &[1], DType::U32)?);
-    let launch = |input: &Tensor, parameters: &[u32], grid| {
-        device.dispatch(&program, &[input, &x].map(|t| Binding::Storage(t.storage(), 0)), parameters, grid, 0.0)
-    };
+    let launch = |input: &Tensor, parameters: &[u32], grid| launch(&program, [input, &x], parameters, grid);
     assert!(launch(&foreign, &[0, 1], [1; 3]).unwrap_err().reason().contains("another device"));
     assert!(launch(&y, &[0], [1; 3]).unwrap_err().reason().contains("2 parameters"));
     assert!(launch(&y, &[0, 1], [65_536, 1, 1]).unwrap_err().reason().contains("65535"));
@@ -174,7 +182,7 @@ fn running_out_of_memory_empties_the_pool_and_loses_no_work() -> Result<()> {
     let mut attempts = 0;
     let outcome: Result<()> = device.retry_with_empty_pool(|| {
         attempts += 1;
-        Err(memory::out_of_memory(16))
+        Err(buffer::out_of_memory(16))
     });
     assert_eq!((outcome.unwrap_err().kind(), attempts), (ErrorKind::OutOfMemory, 2));
     assert_ne!(Storage::new(&device, 4)?.id(), idle);

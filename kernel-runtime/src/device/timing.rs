@@ -1,17 +1,18 @@
 //! Times one launch. Its faults are left for the program's own waits.
 
-use super::{Device, Engine};
+use super::{Device, program::Program};
 use crate::Result;
 use std::time::{Duration, Instant};
 
 impl Device {
     /// Runs one launch by itself. A GPU with timestamps times it, and otherwise the host does.
     #[cold]
-    pub(super) fn time_launch(&self, queue: &dyn Fn() -> Result<()>) -> Result<Duration> {
-        let gpu = match &self.0.engine {
-            Engine::Gpu(gpu) => Some(gpu),
-            Engine::Cpu(_) => None,
-        };
+    pub(crate) fn time_launch(&self, program: &Program, queue: impl FnOnce() -> Result<()>) -> Result<Duration> {
+        self.check_process()?;
+        let gpu = self.0.engine.gpu();
+        if let Some((gpu, pipeline)) = gpu.zip(program.doubtful_pipeline()) {
+            gpu.wait_for_compiler(pipeline)?;
+        }
         if let Some(gpu) = gpu.filter(|gpu| gpu.has_timestamps()) {
             return gpu.time_pass(queue);
         }

@@ -19,7 +19,22 @@ impl Device {
         self.0.faults.report_to_waiter()
     }
 
-    /// Submits what is queued, and marks its end. This does not wait.
+    /// Waits for all queued work, and learns of its faults.
+    pub(super) fn settle(&self) -> Result<()> {
+        self.check_process()?;
+        if let Engine::Gpu(gpu) = &self.0.engine {
+            self.retry_with_empty_pool(|| self.0.faults.settle(gpu, |records| gpu.synchronize(records)))?;
+        }
+        self.trim_pool(0)
+    }
+
+    /// As [`synchronize`](Self::synchronize), for the sake of a measurement: the program's own wait gets the fault too.
+    pub(crate) fn synchronize_leaving_faults(&self) -> Result<()> {
+        self.settle()?;
+        self.0.faults.unannounced()
+    }
+
+    /// Submits what is queued, once its kernels are compiled, and marks its end. This does not wait for the work.
     pub fn marker(&self) -> Result<Marker> {
         self.check_process()?;
         let submission = match &self.0.engine {

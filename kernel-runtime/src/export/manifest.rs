@@ -1,6 +1,10 @@
 //! The stored format, which `docs/export.md` defines. A field never changes its meaning within a version.
 
-use crate::{DType, Device, Error, ErrorKind, Result, Tensor, capture, device::Program};
+use crate::{
+    DType, Device, Error, ErrorKind, Result, Tensor,
+    device::{Program, Storage},
+    recorder,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -91,13 +95,14 @@ impl Manifest {
         name: &str,
         device: &Device,
         inputs: &[(String, Tensor)],
-        launches: &[capture::Launch],
+        launches: &[recorder::Launch],
         zeros: &FxHashSet<u64>,
         outputs: &[(String, Tensor)],
     ) -> Result<Self> {
-        let used = launches.iter().flat_map(capture::Launch::tensors).map(|(tensor, _)| tensor);
-        let mut tensors = used.chain(outputs.iter().map(|(_, tensor)| tensor));
-        if tensors.any(|tensor| !tensor.storage().is_placeholder() || tensor.device() != device) {
+        let is_foreign = |tensor: &Tensor| !tensor.storage().is_placeholder() || tensor.device() != device;
+        if !launches.iter().all(|launch| launch.uses_only_placeholders_of(device))
+            || outputs.iter().any(|(_, tensor)| is_foreign(tensor))
+        {
             let cause = "a tensor from outside the work cannot be exported: make it an input";
             return Err(Error::new(ErrorKind::InvalidArgument, cause));
         }
@@ -125,7 +130,7 @@ impl Manifest {
         self.dtypes.insert(dtype.into(), Encoding { bytes: tensor.dtype().size(), encoding });
         Port {
             name: name.into(),
-            buffer: self.buffer(tensor, role),
+            buffer: self.buffer(tensor.storage(), role),
             dtype: dtype.into(),
             sizes: tensor.sizes().into(),
             strides: tensor.strides().into(),
@@ -134,9 +139,9 @@ impl Manifest {
     }
 
     /// A buffer keeps the role of its first use.
-    fn buffer(&mut self, tensor: &Tensor, role: Role) -> usize {
-        *self.places.entry(tensor.storage_id()).or_insert_with(|| {
-            let bytes = tensor.storage().bytes().max(1).next_multiple_of(BLOCK);
+    fn buffer(&mut self, storage: &Storage, role: Role) -> usize {
+        *self.places.entry(storage.id()).or_insert_with(|| {
+            let bytes = storage.bytes().max(1).next_multiple_of(BLOCK);
             self.buffers.push(Buffer { role, bytes, clear: false });
             self.buffers.len() - 1
         })
@@ -150,12 +155,13 @@ impl Manifest {
         self.fault.get_or_insert_with(add).buffer
     }
 
-    fn launch(&mut self, device: &Device, launch: &capture::Launch) -> Result<Launch> {
-        let buffers = launch.buffers.iter().map(|buffer| match buffer {
-            Some((tensor, _)) => self.buffer(tensor, Role::Scratch),
+    fn launch(&mut self, device: &Device, launch: &recorder::Launch) -> Result<Launch> {
+        let buffers = launch.bindings.iter().map(|buffer| match buffer {
+            Some((storage, _)) => self.buffer(storage, Role::Scratch),
             None => self.fault_buffer(device),
         });
-        let (buffers, mut uniform) = (buffers.collect(), launch.parameters.clone());
+        let (buffers, launch) = (buffers.collect(), &launch.invocation);
+        let mut uniform = launch.parameters.to_vec();
         uniform.resize(uniform.len().next_multiple_of(BLOCK / 4), 0);
         Ok(Launch { kernel: self.kernel(&launch.program)?, buffers, uniform, workgroups: launch.workgroups })
     }

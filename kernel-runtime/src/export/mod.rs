@@ -20,13 +20,10 @@
 
 mod folder;
 mod manifest;
-mod recording;
 
-pub(crate) use recording::{Paused, is_recording, note_zeros, pause};
-
+use crate::recorder::{self, Purpose, Recording};
 use crate::{Backend, Device, Error, Result, Tensor, TensorSpec};
 use manifest::Manifest;
-use recording::Recording;
 use rustc_hash::FxHashSet;
 use std::{io, path::Path};
 
@@ -49,7 +46,8 @@ impl Export {
     ) -> Result<Self> {
         require_distinct("inputs", inputs.iter().map(|(name, _)| *name))?;
         let device = Device::open(Backend::Cpu, true)?;
-        let recording = Recording::begin()?;
+        recorder::refuse("an export")?;
+        let recording = Recording::begin(Purpose::Export);
         let placeholders =
             inputs.iter().map(|(name, spec)| placeholder(&device, spec).map_err(|error| error.for_argument(name)));
         let placeholders = placeholders.collect::<Result<Vec<_>>>()?;
@@ -59,7 +57,8 @@ impl Export {
             return Err(Error::invalid("outputs", "the work gives no tensor, so there is nothing to export"));
         }
         let inputs: Vec<_> = inputs.iter().map(|(name, _)| name.to_string()).zip(placeholders).collect();
-        let (launches, zeros) = recording.finish();
+        let mut notes = recording.take();
+        let (zeros, launches) = (std::mem::take(&mut notes.zeros), notes.into_launches());
         Ok(Self { files: Manifest::new(name, &device, &inputs, &launches, &zeros, &outputs)?.into_files() })
     }
 

@@ -43,7 +43,7 @@ pub(super) struct Compiled {
 
 /// By the hash of the key and the comptime values. Of two that collide, the later is kept.
 #[derive(Default)]
-pub(crate) struct KernelCache {
+pub(super) struct KernelCache {
     by_hash: RwLock<FxHashMap<u64, Arc<Specialisation>>>,
     insertions: AtomicU64,
 }

@@ -2,19 +2,19 @@
 
 use super::{
     Arguments, Grid,
-    cache::{Compiled, Key, Specialisation},
+    cache::{Compiled, KernelCache, Key, Specialisation},
     grid::{self, Mapping},
     signature::{Entry, ViewClass},
     windows::Windows,
 };
 use crate::{
-    DType, Device, Error, ErrorKind, Literal, OperatorScope, Result, Target, Tensor, TensorSpec,
-    capture::{self, Launch, Mode},
-    device::Binding,
+    DType, Device, Error, ErrorKind, Literal, Result, Target, Tensor, TensorSpec,
+    device::Dispatch,
     lang::{
         DYN, MAX_SLOTS, Scalar, Slots, View, literal_bits,
         trace::{Trace, error_at},
     },
+    recorder,
 };
 use smallvec::SmallVec;
 use std::{
@@ -315,8 +315,7 @@ impl<'a> Call<'a> {
         self.words[..GRID_WORDS].copy_from_slice(&counts);
         self.share_written_buffers()?;
         let windows = Windows::place(device, &self.tensors, &self.entries, &self.names, &mut self.words[GRID_WORDS..])?;
-        let mode = capture::mode();
-        if mode == Mode::Exact {
+        if recorder::mode().is_exact {
             self.entries.extend(Entry::fixed_layouts(&self.entries, &self.words, GRID_WORDS));
         }
 
@@ -333,11 +332,11 @@ impl<'a> Call<'a> {
             for (first, count) in slices {
                 self.words[word] = first;
                 let load = load * count as f32 / total as f32;
-                self.issue(sliced, &windows, &self.parameters(sliced), ([count, 1, 1], load), mode)?;
+                self.issue(sliced, &windows, &self.parameters(sliced), ([count, 1, 1], load))?;
             }
             return Ok(());
         }
-        self.issue(whole, &windows, &parameters, (workgroups, load), mode)
+        self.issue(whole, &windows, &parameters, (workgroups, load))
     }
 
     /// Compiles the specialisation if the device does not have it.
@@ -352,13 +351,13 @@ impl<'a> Call<'a> {
         let key =
             Key { kernel, workgroup_size: self.workgroup_size, mapping, slots: self.slots, entries: &self.entries };
         let hash = rustc_hash::FxBuildHasher.hash_one((key, comptime.hash));
-        if let Some(found) = device.kernels().find(hash, key, comptime.is_same) {
+        if let Some(found) = device.attached::<KernelCache>().find(hash, key, comptime.is_same) {
             return Ok(found);
         }
         let Specialised { kernel, parameters, buffers, tile } =
             self.specialise(device.target(), Some(device), mapping, comptime.body)?;
         let compiled = Compiled { program: device.compile(&kernel, tile)?, parameters, buffers };
-        Ok(device.kernels().insert(hash, key, (comptime.to_owned)(), compiled))
+        Ok(device.attached::<KernelCache>().insert(hash, key, (comptime.to_owned)(), compiled))
     }
 
     #[inline]
@@ -366,7 +365,6 @@ impl<'a> Call<'a> {
         compiled.parameters.iter().map(|value| value.evaluate(&self.words)).collect()
     }
 
-    /// Queues a launch, or notes it in the capture.
     #[inline]
     fn issue(
         &self,
@@ -374,38 +372,11 @@ impl<'a> Call<'a> {
         windows: &Windows,
         parameters: &[u32],
         (workgroups, load): ([u32; 3], f32),
-        mode: Mode,
     ) -> Result<()> {
-        if mode != Mode::Off {
-            let starts = buffers.iter().map(|view| view.map_or(0, |view| windows.start(view))).collect();
-            let buffers = buffers.iter().map(|view| view.map(|view| self.captured(view))).collect();
-            capture::note(Launch {
-                program: program.clone(),
-                buffers,
-                starts,
-                parameters: parameters.to_vec(),
-                workgroups,
-                load,
-                operator: OperatorScope::current(),
-            });
-            return Ok(());
-        }
-        let bind = |view: &Option<u16>| {
-            view.map_or(Binding::Faults, |view| {
-                Binding::Storage(self.tensors[usize::from(view)].0.storage(), windows.start(view))
-            })
-        };
-        let buffers: SmallVec<[_; 8]> = buffers.iter().map(bind).collect();
-        self.tensors[0].0.device().dispatch(program, &buffers, parameters, workgroups, load)
-    }
-
-    /// The tensor of a view, and whether any view of its storage is written.
-    fn captured(&self, view: u16) -> (Tensor, bool) {
-        let tensor = self.tensors[usize::from(view)].0;
-        let writes = |&(other, position): &(&Tensor, usize)| {
-            other.shares_storage(tensor) && matches!(self.entries[position], Entry::View(class) if class.writable)
-        };
-        (tensor.clone(), self.tensors.iter().any(writes))
+        let bind =
+            |view: &Option<u16>| view.map(|view| (self.tensors[usize::from(view)].0.storage(), windows.start(view)));
+        let dispatch = Dispatch { program, parameters, workgroups, load };
+        recorder::issue(self.tensors[0].0.device(), dispatch, buffers.iter().map(bind))
     }
 }
 

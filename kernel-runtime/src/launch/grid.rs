@@ -37,7 +37,8 @@ impl Grid {
             return Err(Error::invalid(
                 "grid",
                 format!("{counts:?} is past the limit of 2^31 workgroups, or 2^32 threads in a row"),
-            ));
+            )
+            .past_a_limit());
         }
         Ok(if total == 0 { [0; 3] } else { counts.map(|count| count as u32) })
     }

@@ -3,7 +3,7 @@
 #![allow(missing_docs)]
 
 mod arguments;
-pub(crate) mod cache;
+mod cache;
 mod call;
 mod grid;
 mod signature;

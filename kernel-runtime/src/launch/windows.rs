@@ -60,5 +60,5 @@ fn bound_with(view: &Placed<'_>, views: &[Placed<'_>], entries: &[Entry]) -> Ran
 fn too_wide(device: &Device, argument: &str, bytes: u64) -> Error {
     let (limit, name) = (device.target().max_binding_bytes, device.name());
     let cause = format!("reaches over {bytes} bytes of its storage, past the binding limit of {limit} bytes on {name}");
-    Error::unsupported(argument, cause)
+    Error::unsupported(argument, cause).past_a_limit()
 }

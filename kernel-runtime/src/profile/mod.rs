@@ -15,12 +15,12 @@
 //! # Ok::<(), tilewright_runtime::Error>(())
 //! ```
 
-use crate::{Device, Result, device::Program, tile::Tiling};
-use std::{
-    cell::{Cell, RefCell},
-    marker::PhantomData,
-    time::Duration,
+use crate::{
+    Device, Result,
+    recorder::{Stopwatch, Timed},
+    tile::Tiling,
 };
+use std::time::Duration;
 
 /// One launch, and how long it ran.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,12 +38,6 @@ pub struct Timing {
     pub tiling: Option<Tiling>,
     /// The size of the buffers that it binds, of which it may use only a part.
     pub bytes: usize,
-}
-
-thread_local! {
-    // Apart from the list, so that a launch checks a flag that has no destructor.
-    static IS_ON: Cell<bool> = const { Cell::new(false) };
-    static TIMINGS: RefCell<Vec<Timing>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Runs `work`, and times each launch that it makes on this thread.
@@ -65,47 +59,24 @@ pub fn warm_up(device: &Device, work: impl FnMut() -> Result<()>) -> Result<()> 
 
 /// Times this thread's launches until it is dropped, as [`launches`] does for a closure.
 #[derive(Debug)]
-pub struct Profile {
-    was_on: bool,
-    /// How many of the thread's timings came before it, or have been taken.
-    seen: usize,
-    on_this_thread: PhantomData<*const ()>,
-}
+pub struct Profile(Stopwatch);
 
 impl Profile {
     /// Profiles may nest. Drop the inner one first.
     pub fn start() -> Self {
-        Self { was_on: IS_ON.replace(true), seen: TIMINGS.with_borrow(Vec::len), on_this_thread: PhantomData }
+        Self(Stopwatch::start())
     }
 
     /// The launches since the last call, or since the start.
     pub fn take(&mut self) -> Vec<Timing> {
-        let new = TIMINGS.with_borrow(|timings| timings.get(self.seen..).unwrap_or_default().to_vec());
-        self.seen += new.len();
-        new
+        self.0.take().into_iter().map(timing).collect()
     }
 }
 
-impl Drop for Profile {
-    fn drop(&mut self) {
-        IS_ON.set(self.was_on);
-        if !self.was_on {
-            // A profile that a thread-local holds may outlive the list.
-            _ = TIMINGS.try_with(RefCell::take);
-        }
-    }
-}
-
-#[inline]
-pub(crate) fn is_on() -> bool {
-    IS_ON.get()
-}
-
-pub(crate) fn note(program: &Program, workgroups: [u32; 3], bytes: usize, time: Duration) {
+fn timing(Timed { program, workgroups, bytes, time }: Timed) -> Timing {
     let workgroup_size = program.workgroup_size;
     let tiling = program.tile.map(|[m, n, k]| Tiling::new(m, n, k).with_threads(workgroup_size as usize));
-    let timing = Timing { kernel: program.name.clone(), time, workgroups, workgroup_size, tiling, bytes };
-    TIMINGS.with_borrow_mut(|timings| timings.push(timing));
+    Timing { kernel: program.name.clone(), time, workgroups, workgroup_size, tiling, bytes }
 }
 
 /// The wall time of one call of `work`, after a [`warm_up`]: the median of five rounds of 50 calls and one wait.

@@ -14,7 +14,7 @@ mod views;
 pub use spec::TensorSpec;
 
 use crate::device::Storage;
-use crate::{DType, Device, Element, Error, Result};
+use crate::{DType, Device, Element, Error, Result, recorder};
 use std::fmt;
 use std::sync::Arc;
 
@@ -49,7 +49,7 @@ impl Tensor {
     /// A contiguous tensor of zeros.
     pub fn zeros(device: &Device, sizes: &[usize], dtype: DType) -> Result<Self> {
         let tensor = Self::empty(device, sizes, dtype)?;
-        tensor.storage.clear()?;
+        recorder::clear(&tensor.storage)?;
         Ok(tensor)
     }
 
@@ -73,14 +73,15 @@ impl Tensor {
             return Err(Error::invalid("sizes", cause));
         }
         let tensor = Self::allocate(device, layout)?;
+        recorder::refuse("an upload")?;
         tensor.storage.write(bytes)?;
         Ok(tensor)
     }
 
     fn allocate(device: &Device, layout: TensorSpec) -> Result<Self> {
         layout.check()?;
-        let storage = Storage::new(device, layout.span() as u64 * layout.dtype.size() as u64)?;
-        Ok(Self { storage: Arc::new(storage), layout })
+        let storage = recorder::new_storage(device, layout.span() as u64 * layout.dtype.size() as u64)?;
+        Ok(Self { storage, layout })
     }
 
     /// The device that holds the storage.
@@ -133,6 +134,10 @@ impl Tensor {
 
     pub(crate) fn storage(&self) -> &Arc<Storage> {
         &self.storage
+    }
+
+    pub(crate) fn into_storage(self) -> Arc<Storage> {
+        self.storage
     }
 
     pub(crate) fn span_bytes(&self) -> std::ops::Range<usize> {

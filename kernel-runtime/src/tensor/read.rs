@@ -1,7 +1,7 @@
 //! Reads tensors back to the host.
 
 use super::Tensor;
-use crate::{DType, Element, Error, ErrorKind, Result, capture};
+use crate::{DType, Element, Error, ErrorKind, Result, recorder};
 
 impl Tensor {
     /// Lets this storage be read again, whatever faults of earlier launches have spoiled it.
@@ -9,7 +9,7 @@ impl Tensor {
     /// Call it before a kernel overwrites the whole storage, or to look at what a fault has left there.
     pub fn forget_faults(&self) {
         // Within a capture, the launches so far must still see the faults when they are replayed.
-        if !(self.storage.is_placeholder() && capture::has_used(self)) {
+        if !(self.storage.is_placeholder() && recorder::has_used(&self.storage)) {
             self.storage.renew();
         }
     }
@@ -19,6 +19,7 @@ impl Tensor {
         if T::DTYPE != self.dtype() {
             return Err(Error::invalid("T", format!("a tensor of {} cannot be read as {}", self.dtype(), T::DTYPE)));
         }
+        recorder::refuse("a read")?;
         let mut span = reserve(self.span())?;
         self.storage.read(self.span_bytes(), &mut |bytes| append(&mut span, bytes))?;
         if self.is_contiguous() {
@@ -45,6 +46,7 @@ impl Tensor {
         if into.len() != range.len() {
             return Err(Error::invalid("into", format!("has {} bytes, and the span has {}", into.len(), range.len())));
         }
+        recorder::refuse("a read")?;
         self.storage.read(range, &mut |bytes| {
             let (next, rest) = std::mem::take(&mut into).split_at_mut(bytes.len());
             next.copy_from_slice(bytes);

@@ -55,7 +55,14 @@ impl TensorSpec {
             return Ok(());
         };
         let error = Error::invalid(argument, cause);
-        Err(if count > MAX_INDEX { error.too_large() } else { error })
+        let is_malformed = strides.len() != sizes.len();
+        Err(if count > MAX_INDEX {
+            error.too_large()
+        } else if is_malformed {
+            error
+        } else {
+            error.past_a_limit()
+        })
     }
 
     /// The size and the stride of each axis.

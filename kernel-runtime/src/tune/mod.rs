@@ -28,7 +28,7 @@ mod cache;
 mod trial;
 mod values;
 
-use crate::{Device, Error, Result, Tensor};
+use crate::{Device, Error, Result, Tensor, capture, device::settings::cache_folder};
 use cache::{Cache, Times};
 use parking_lot::RwLock;
 use std::{fmt::Display, path::PathBuf, sync::Arc};
@@ -47,30 +47,29 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let named = std::env::var_os("TILEWRIGHT_CACHE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        Self { folder: named.or_else(|| Some(dirs::cache_dir()?.join("tilewright"))), workgroup_sizes: vec![] }
+        Self { folder: cache_folder(), workgroup_sizes: vec![] }
     }
 }
 
 /// A device's settings and times, if it is being tuned.
 #[derive(Default)]
-pub(crate) struct Tuner(RwLock<Option<(Settings, Arc<Cache>)>>);
+struct Tuner(RwLock<Option<(Settings, Arc<Cache>)>>);
 
-/// Turns tuning on for a device, or with `None` off. Graphs keep the plans that they have made.
+/// Turns tuning on for a device, or with `None` off. Operators and graphs then make their plans again.
 pub fn set(device: &Device, settings: Option<Settings>) {
-    let mut tuner = device.tuner().0.write();
+    let mut tuner = device.attached::<Tuner>().0.write();
     let old = tuner.take();
     *tuner = settings.map(|new| {
         let kept = old.filter(|(old, _)| old.folder == new.folder).map(|(_, cache)| cache);
         let cache = kept.unwrap_or_else(|| Arc::new(Cache::open(new.folder.as_deref(), device)));
         (new, cache)
     });
-    device.plans().clear();
+    capture::forget_plans(device);
 }
 
 /// The device's settings, if tuning is on.
 pub fn settings(device: &Device) -> Option<Settings> {
-    device.tuner().0.read().as_ref().map(|(settings, _)| settings.clone())
+    device.attached::<Tuner>().0.read().as_ref().map(|(settings, _)| settings.clone())
 }
 
 /// The candidate with which `work` is fastest on inputs of these layouts, or the first if tuning is off.
@@ -89,7 +88,7 @@ pub fn fastest<'a, C: Display + Sync>(
 ) -> Result<&'a C> {
     let device = inputs.first().ok_or_else(|| Error::invalid("inputs", "tuning needs at least one"))?.device();
     let first = candidates.first().ok_or_else(|| Error::invalid("candidates", "tuning needs at least one"))?;
-    let cache = device.tuner().0.read().as_ref().map(|(_, cache)| cache.clone());
+    let cache = device.attached::<Tuner>().0.read().as_ref().map(|(_, cache)| cache.clone());
     let Some(cache) = cache.filter(|_| candidates.len() > 1) else { return Ok(first) };
 
     let names: Vec<_> = candidates.iter().map(C::to_string).collect();

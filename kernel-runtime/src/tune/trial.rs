@@ -48,9 +48,12 @@ impl Trial<'_> {
         let expected = self.results(&(self.work)(0, self.inputs)?)?;
         let mut contenders = vec![0];
         for at in 1..self.names.len() {
-            match (self.work)(at, self.inputs) {
-                Ok(outputs) if values::agree(&self.results(&outputs)?, &expected) => contenders.push(at),
-                Ok(_) => crate::notice::notice(&format!(
+            match (self.work)(at, self.inputs).map(|outputs| self.results(&outputs)) {
+                Ok(Ok(results)) if values::agree(&results, &expected) => contenders.push(at),
+                // A kernel that does not compile is heard of when its results are read.
+                Ok(Err(error)) if error.kind() == ErrorKind::Kernel => {}
+                Ok(Err(error)) => return Err(error),
+                Ok(Ok(_)) => crate::notice::notice(&format!(
                     "warning: tuning {:?}: {:?} gives other results than {:?}, and is left out",
                     self.problem, self.names[at], self.names[0]
                 )),

@@ -162,7 +162,8 @@ fn plan(name: &str, maps: &Tensor, rois: &Tensor, sampling_ratio: i64, is_aligne
         ));
     }
     if sampling_ratio > MOST_SAMPLES as i64 {
-        return Err(Error::invalid("sampling_ratio", format!("is {sampling_ratio}, but the limit is {MOST_SAMPLES}")));
+        return Err(Error::invalid("sampling_ratio", format!("is {sampling_ratio}, but the limit is {MOST_SAMPLES}"))
+            .past_a_limit());
     }
     Ok(Sampling { samples: sampling_ratio.max(0) as usize, is_aligned })
 }

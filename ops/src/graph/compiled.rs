@@ -4,48 +4,87 @@ use super::{Graph, Variable, fuse::fuse, trace::Trace, values::Values};
 use crate::{
     Value,
     engines::recorded::FusionStep,
-    form::{Form, tensors_in},
+    form::{Form, gather, hash_value, tensors_in},
     promotion::{default_float, with_default_float},
 };
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
-use std::sync::{Arc, PoisonError, RwLock};
-use tilewright_runtime::{DType, Device, Precision, Result, Tensor, capture::Replay};
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use tilewright_runtime::capture::{CachedPlan, PlanKey, Replay};
+use tilewright_runtime::{DType, Device, Result, Tensor};
 
-/// The plans that are kept for each stretch. Past this many, the oldest is dropped.
-const MOST_PLANS: usize = 64;
 /// The most nodes that are planned together, since the time that takes grows faster than their number.
 const LONGEST_STRETCH: usize = 512;
 
 /// A [`Graph`] that runs as fused kernels on one device.
 ///
-/// The first run with new dtypes, layouts or scalar inputs makes a plan and compiles its kernels. Later ones replay it.
+/// The first run with new dtypes, layouts or scalar inputs makes a plan. Later ones replay it.
 pub struct CompiledGraph {
     graph: Graph,
     device: Device,
+    /// Tells its plans from those of other graphs, in the device's cache.
+    id: u64,
     /// That of the time when the graph was compiled, so that all its plans agree.
     default_float: DType,
-    /// For each node, the plans of the stretches that start there, the newest last.
-    plans: Vec<RwLock<Vec<Arc<Stretch>>>>,
+    has_changing_sizes: bool,
+    /// For each node, what is known of the stretches that start there.
+    starts: Vec<Start>,
 }
 
-/// The launches of a stretch of nodes.
+#[derive(Default)]
+struct Start {
+    /// What a stretch reads from before it. There are several lists only if it has ended at different nodes.
+    reads: RwLock<Vec<Vec<Variable>>>,
+    /// A hash of the sizes of the first plan. Only those are compiled into kernels.
+    first_sizes: OnceLock<u64>,
+}
+
+/// The nodes that one plan covers. It is that plan's note.
 struct Stretch {
     end: usize,
     /// The node at `end` cannot be planned.
     is_cut_short: bool,
-    modes: (bool, Precision),
-    reads: Vec<(Variable, Form)>,
-    replay: Replay,
+    reads: Vec<Variable>,
     /// What later nodes and the outputs need.
     results: Vec<(Variable, Form)>,
 }
 
-type Tensors<'a> = SmallVec<[&'a Tensor; 16]>;
+/// What a stretch is given.
+struct Given<'a> {
+    reads: &'a [Variable],
+    values: &'a Values<'a>,
+}
+
+impl<'a> Given<'a> {
+    /// None if one of them is sparse.
+    fn tensors(&self) -> Option<SmallVec<[&'a Tensor; 16]>> {
+        let mut tensors = SmallVec::with_capacity(self.reads.len());
+        self.reads.iter().try_for_each(|&variable| gather(self.values.get(variable), &mut tensors))?;
+        Some(tensors)
+    }
+}
+
+impl Hash for Given<'_> {
+    /// Of two lists from one start the longer begins with the shorter, so their lengths tell them apart.
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.reads.len().hash(state);
+        self.reads.iter().for_each(|&variable| hash_value(self.values.get(variable), state));
+    }
+}
 
 impl CompiledGraph {
     pub(super) fn new(graph: Graph, device: Device) -> Self {
-        let plans = graph.nodes.iter().map(|_| RwLock::default()).collect();
-        Self { graph, device, default_float: default_float(), plans }
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let (id, starts) = (NEXT_ID.fetch_add(1, Relaxed), graph.nodes.iter().map(|_| Start::default()).collect());
+        Self { graph, device, id, default_float: default_float(), has_changing_sizes: false, starts }
+    }
+
+    /// Has kernels take their sizes at each launch from the first run on, and not only once the sizes have changed.
+    #[must_use]
+    pub fn with_changing_sizes(self) -> Self {
+        Self { has_changing_sizes: true, ..self }
     }
 
     /// The graph that this runs.
@@ -55,19 +94,25 @@ impl CompiledGraph {
 
     /// Queues the graph's work, and gives its outputs.
     pub fn run(&self, inputs: &[Value]) -> Result<Vec<Value>> {
+        self.run_taking(inputs.to_vec())
+    }
+
+    /// As [`run`](Self::run). The memory of an input that nothing else holds is free again after the last launch that reads it.
+    pub fn run_taking(&self, inputs: Vec<Value>) -> Result<Vec<Value>> {
         with_default_float(self.default_float, || self.run_stretches(inputs))
     }
 
-    fn run_stretches(&self, inputs: &[Value]) -> Result<Vec<Value>> {
+    fn run_stretches(&self, inputs: Vec<Value>) -> Result<Vec<Value>> {
         let (mut values, mut position) = (Values::new(&self.graph, &self.device, inputs)?, 0);
         while position < self.graph.nodes.len() {
-            let (plan, tensors) = self.plan(position, &values)?;
-            let mut results = plan.replay.run(&tensors)?.into_iter();
-            drop(tensors);
-            values.forget_before(plan.end);
-            values.set(plan.results.iter().map(|(variable, form)| (*variable, form.filled(&mut results))));
-            position = plan.end;
-            if plan.is_cut_short {
+            let plan = self.find_plan(position, &values).map_or_else(|| self.new_plan(position, &values), Ok)?;
+            let Stretch { end, is_cut_short, reads, results } = plan.note().expect("the key is a graph's");
+            let tensors = Given { reads, values: &values }.tensors().into_iter().flatten().cloned().collect();
+            reads.iter().for_each(|&variable| values.release(variable, *end));
+            let mut outputs = plan.run_taking(&self.device, tensors)?.into_iter();
+            values.set(results.iter().map(|(variable, form)| (*variable, form.filled(&mut outputs))));
+            position = *end;
+            if *is_cut_short {
                 values.run_node(&self.device, position)?;
                 position += 1;
             }
@@ -75,29 +120,19 @@ impl CompiledGraph {
         Ok(values.outputs())
     }
 
-    /// A plan for these values from a node on, and the tensors that it reads.
-    fn plan<'a>(&self, start: usize, values: &'a Values<'_>) -> Result<(Arc<Stretch>, Tensors<'a>)> {
-        let modes = self.device.modes();
-        let fitting = |plan: &Arc<Stretch>| {
-            let mut tensors = Tensors::new();
-            let fits = plan.reads.iter().all(|(variable, form)| form.matches(values.get(*variable), &mut tensors));
-            (fits && plan.modes == modes).then(|| (plan.clone(), tensors))
-        };
-        if let Some(found) =
-            self.plans[start].read().unwrap_or_else(PoisonError::into_inner).iter().rev().find_map(fitting)
-        {
-            return Ok(found);
-        }
-        let plan = Arc::new(self.new_plan(start, values, modes)?);
-        let mut plans = self.plans[start].write().unwrap_or_else(PoisonError::into_inner);
-        if plans.len() == MOST_PLANS {
-            plans.remove(0);
-        }
-        plans.push(plan.clone());
-        Ok(fitting(&plan).expect("a plan fits the values that it was made for"))
+    fn key(&self, start: usize, given: &Given<'_>, tensors: &[&Tensor]) -> PlanKey {
+        PlanKey::new(&self.device, ("graph", self.id, start, given), tensors)
     }
 
-    fn new_plan(&self, start: usize, real: &Values<'_>, modes: (bool, Precision)) -> Result<Stretch> {
+    fn find_plan(&self, start: usize, values: &Values<'_>) -> Option<Arc<CachedPlan>> {
+        self.starts[start].reads.read().unwrap_or_else(PoisonError::into_inner).iter().rev().find_map(|reads| {
+            let given = Given { reads, values };
+            let tensors = given.tensors()?;
+            self.key(start, &given, &tensors).find(&self.device, &tensors)
+        })
+    }
+
+    fn new_plan(&self, start: usize, real: &Values<'_>) -> Result<Arc<CachedPlan>> {
         let limit = self.graph.nodes.len().min(start + LONGEST_STRETCH);
         let mut trace = Trace::begin(&self.device)?;
         let end = (start..limit).find(|&position| !trace.add(&self.graph.nodes[position], real)).unwrap_or(limit);
@@ -110,14 +145,21 @@ impl CompiledGraph {
                 outputs.extend(tensors_in(value).into_iter().map(|tensor| tensor.clone()));
             }
         }
+        let sizes = FxBuildHasher.hash_one(Vec::from_iter(inputs.iter().map(|input| input.sizes())));
+        let is_exact = !self.has_changing_sizes && *self.starts[start].first_sizes.get_or_init(|| sizes) == sizes;
         let mut launches = Vec::new();
         for step in fuse(steps, outputs.iter().map(Tensor::storage_id).collect(), self.device.target()) {
             launches.extend(match step {
-                FusionStep::Kernel(kernel) => kernel.launch(&capture).map(|()| capture.take())?,
+                FusionStep::Kernel(kernel) => kernel.launch(is_exact.then_some(&capture)).map(|()| capture.take())?,
                 FusionStep::Opaque(launches) => launches,
             });
         }
         let replay = Replay::new(&self.device, &inputs, launches, &outputs)?;
-        Ok(Stretch { end, is_cut_short: end < limit, modes, reads, replay, results })
+        let key = self.key(start, &Given { reads: &reads, values: real }, &Vec::from_iter(&inputs));
+        let mut known = self.starts[start].reads.write().unwrap_or_else(PoisonError::into_inner);
+        if !known.contains(&reads) {
+            known.push(reads.clone());
+        }
+        Ok(key.keep(replay, Stretch { end, is_cut_short: end < limit, reads, results }))
     }
 }

@@ -4,7 +4,6 @@ use super::fuse::{self, Pattern};
 use crate::{Operator, Value, engines::recorded::FusionStep, form::Exact};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::rc::Rc;
 use tilewright_runtime::{DType, Device, Result, Tensor, capture::Capture};
 
 /// A tensor of this many elements takes longer than its launch.
@@ -85,7 +84,7 @@ fn signature(device: &Device, call: &[Value]) -> Option<Signature> {
 
 /// What the operator does to flat placeholders, if that is one map.
 fn pattern(device: &Device, operator: &Operator, call: &[Value]) -> Option<Pattern> {
-    let capture = Rc::new(Capture::begin().ok()?);
+    let capture = Capture::begin().ok()?;
     let placeholder = |value: &Value| match value {
         Value::Tensor(tensor) => Tensor::empty(device, &[tensor.len()], tensor.dtype()).ok().map(Value::Tensor),
         other => Some(other.clone()),

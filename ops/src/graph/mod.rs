@@ -45,6 +45,8 @@ pub struct Graph {
     outputs: Vec<Argument>,
     /// For each result, the position of the last node that reads it. An output is read after every node.
     last_uses: Vec<usize>,
+    /// Likewise for each input that is read.
+    last_uses_of_inputs: Vec<Option<usize>>,
 }
 
 /// An input of a [`Graph`], or a result of one of its calls. It means nothing in another graph.
@@ -90,6 +92,7 @@ impl Graph {
     /// Adds an input, after those so far.
     pub fn input(&mut self, name: &str, kind: InputKind) -> Variable {
         self.inputs.push(Input { name: name.into(), kind });
+        self.last_uses_of_inputs.push(None);
         Variable(Origin::Input(self.inputs.len() - 1))
     }
 
@@ -131,7 +134,7 @@ impl Graph {
 
     /// Runs each call as a plain operator, with no fusion, and gives the outputs.
     pub fn run(&self, device: &Device, inputs: &[Value]) -> Result<Vec<Value>> {
-        let mut values = Values::new(self, device, inputs)?;
+        let mut values = Values::new(self, device, inputs.to_vec())?;
         (0..self.nodes.len()).try_for_each(|position| values.run_node(device, position))?;
         Ok(values.outputs())
     }
@@ -155,7 +158,9 @@ impl Graph {
     fn note_uses(&mut self, variables: Vec<Variable>, position: usize) -> Result<()> {
         for Variable(origin) in variables {
             match origin {
-                Origin::Input(input) if input < self.inputs.len() => {}
+                Origin::Input(input) if input < self.inputs.len() => {
+                    self.last_uses_of_inputs[input] = self.last_uses_of_inputs[input].max(Some(position));
+                }
                 Origin::Result(result) if result < self.last_uses.len() => {
                     self.last_uses[result] = self.last_uses[result].max(position);
                 }
@@ -165,8 +170,11 @@ impl Graph {
         Ok(())
     }
 
-    /// Whether a result is an output, or is read by the node at `position` or a later one.
+    /// Whether a variable is an output, or is read by the node at `position` or a later one.
     fn is_needed_from(&self, position: usize, Variable(origin): Variable) -> bool {
-        matches!(origin, Origin::Result(result) if self.last_uses[result] >= position)
+        match origin {
+            Origin::Input(input) => self.last_uses_of_inputs[input] >= Some(position),
+            Origin::Result(result) => self.last_uses[result] >= position,
+        }
     }
 }

@@ -7,14 +7,14 @@ use crate::{
     form::{Form, tensors_in},
 };
 use rustc_hash::FxHashSet;
-use std::{collections::BTreeMap, rc::Rc};
+use std::collections::BTreeMap;
 use tilewright_runtime::{Device, Result, Tensor, capture::Capture};
 
 pub(super) struct Trace<'a> {
     device: &'a Device,
-    pub capture: Rc<Capture>,
-    /// The values from before the stretch that it reads, and a placeholder for each of their tensors.
-    pub reads: Vec<(Variable, Form)>,
+    pub capture: Capture,
+    /// The variables from before the stretch that it reads, and a placeholder for each of their tensors.
+    pub reads: Vec<Variable>,
     pub inputs: Vec<Tensor>,
     pub values: BTreeMap<Variable, Value>,
     pub steps: Vec<FusionStep>,
@@ -22,7 +22,7 @@ pub(super) struct Trace<'a> {
 
 impl<'a> Trace<'a> {
     pub fn begin(device: &'a Device) -> Result<Self> {
-        let capture = Rc::new(Capture::begin()?);
+        let capture = Capture::begin()?;
         Ok(Self { device, capture, reads: vec![], inputs: vec![], values: BTreeMap::new(), steps: vec![] })
     }
 
@@ -32,7 +32,7 @@ impl<'a> Trace<'a> {
         let known = (self.reads.len(), self.inputs.len());
         let is_added = self.try_to_add(node, real).is_some();
         if !is_added {
-            self.reads.drain(known.0..).for_each(|(variable, _)| _ = self.values.remove(&variable));
+            self.reads.drain(known.0..).for_each(|variable| _ = self.values.remove(&variable));
             self.inputs.truncate(known.1);
         }
         is_added
@@ -65,14 +65,14 @@ impl<'a> Trace<'a> {
     }
 
     fn import(&mut self, variable: Variable, real: &Value) -> Option<()> {
-        let (form, mut value) = (Form::of(real)?, real.clone());
+        let mut value = Form::of(real).map(|_| real.clone())?;
         for tensor in tensors_in(&mut value) {
             let len = if tensor.is_empty() { 0 } else { tensor.offset() + tensor.span() };
             let storage = Tensor::empty(self.device, &[len], tensor.dtype()).ok()?;
             *tensor = moved(tensor, &storage)?;
             self.inputs.push(tensor.clone());
         }
-        self.reads.push((variable, form));
+        self.reads.push(variable);
         self.values.insert(variable, value);
         Some(())
     }

@@ -1,23 +1,23 @@
 //! The values of a graph's variables during one run.
 
-use super::{Graph, InputKind, Variable};
+use super::{Graph, InputKind, Origin, Variable};
 use crate::Value;
 use rustc_hash::FxHashMap;
 use tilewright_runtime::{Device, Error, ErrorKind, Literal, Result};
 
 pub(super) struct Values<'a> {
     graph: &'a Graph,
-    inputs: &'a [Value],
+    inputs: Vec<Option<Value>>,
     results: FxHashMap<Variable, Value>,
 }
 
 impl<'a> Values<'a> {
-    pub fn new(graph: &'a Graph, device: &Device, inputs: &'a [Value]) -> Result<Self> {
+    pub fn new(graph: &'a Graph, device: &Device, inputs: Vec<Value>) -> Result<Self> {
         if inputs.len() != graph.inputs.len() {
             let cause = format!("the graph takes {} inputs, but got {}", graph.inputs.len(), inputs.len());
             return Err(Error::new(ErrorKind::InvalidArgument, cause));
         }
-        for (input, value) in graph.inputs.iter().zip(inputs) {
+        for (input, value) in graph.inputs.iter().zip(&inputs) {
             let wanted = match (&input.kind, value) {
                 (InputKind::Tensor(_), Value::Tensor(tensor)) if tensor.device() == device => continue,
                 (InputKind::Int, Value::Number(Literal::Int(_)))
@@ -30,12 +30,13 @@ impl<'a> Values<'a> {
             };
             return Err(Error::invalid(&input.name, format!("must be {wanted}")));
         }
-        Ok(Self { graph, inputs, results: FxHashMap::default() })
+        let read = inputs.into_iter().zip(&graph.last_uses_of_inputs).map(|(value, last_use)| last_use.map(|_| value));
+        Ok(Self { graph, inputs: read.collect(), results: FxHashMap::default() })
     }
 
     pub fn get(&self, variable: Variable) -> &Value {
         match variable {
-            Variable(super::Origin::Input(position)) => &self.inputs[position],
+            Variable(Origin::Input(position)) => self.inputs[position].as_ref().expect("it is kept to its last use"),
             result => &self.results[&result],
         }
     }
@@ -44,9 +45,13 @@ impl<'a> Values<'a> {
         self.results.extend(results);
     }
 
-    /// Lets go of what no node from `position` on needs, so that its memory is used again.
-    pub fn forget_before(&mut self, position: usize) {
-        self.results.retain(|&variable, _| self.graph.is_needed_from(position, variable));
+    /// Lets go of a value unless a node from `position` on needs it, so that its memory is used again.
+    pub fn release(&mut self, variable: Variable, position: usize) {
+        match variable {
+            _ if self.graph.is_needed_from(position, variable) => {}
+            Variable(Origin::Input(input)) => self.inputs[input] = None,
+            result => _ = self.results.remove(&result),
+        }
     }
 
     /// Runs a node as a plain operator.
@@ -54,7 +59,7 @@ impl<'a> Values<'a> {
         let node = &self.graph.nodes[position];
         let results = node.run(device, &node.arguments(&|variable| self.get(variable)))?;
         self.set(node.results().zip(results));
-        self.forget_before(position + 1);
+        node.variables().into_iter().chain(node.results()).for_each(|variable| self.release(variable, position + 1));
         Ok(())
     }
 

@@ -35,7 +35,8 @@ const MAX_PARTS: usize = 1 << 24;
 
 fn parts(count: usize, mut part: impl FnMut(usize) -> Result<Tensor>) -> Result<Vec<Tensor>> {
     if count > MAX_PARTS {
-        return Err(Error::unsupported("input", format!("has {count} parts, which is past the limit of {MAX_PARTS}")));
+        return Err(Error::unsupported("input", format!("has {count} parts, which is past the limit of {MAX_PARTS}"))
+            .past_a_limit());
     }
     let mut parts = Vec::with_capacity(count);
     for position in 0..count {

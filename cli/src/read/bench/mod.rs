@@ -26,7 +26,8 @@ pub fn rows(text: &str, line: usize) -> Parsed<Vec<Row>> {
     while !s.rest().is_empty() {
         if let Err(cause) = outline.document(&mut s) {
             let line = outline.counter.line_of(s.rest());
-            let cause = if cause.starts_with("the row is cut off:") { cause } else { cause + "; no more is read" };
+            let is_cut_off = outline.json.has_met_the_end || s.rest().trim_start().is_empty();
+            let cause = if is_cut_off { cause } else { cause + "; no more is read" };
             outline.add(line, Err(cause))?;
             break;
         }

@@ -3,14 +3,14 @@
 //! The host learns of a fault long after the launch. So from the first launch that may fault, a *suspect*, it logs which
 //! buffers each launch uses. A wait *settles* the suspects. If one did fault, the log shows where its values went.
 
+use super::operator::OperatorScope;
 use crate::Error;
+use crate::device::{gpu::Pipeline, record::RECORDS};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread::{self, ThreadId};
 
-/// The most suspects that can be unsettled, since each has a record of its own on the device.
-pub(in crate::device) const RECORDS: usize = 1024;
 /// A log of this length is settled before it grows further.
 const LONGEST_LOG: usize = 1 << 17;
 /// Threads that end without waiting leave their faults behind. Past this many, the oldest is dropped.
@@ -29,9 +29,25 @@ pub(super) enum Entry {
     },
 }
 
-struct Suspect {
-    operator: Option<&'static str>,
+pub(super) struct Suspect {
+    pub operator: Option<&'static str>,
+    /// The one that it reports in, if it does.
+    pub record: Option<usize>,
+    /// Its pipeline and the name of its kernel, if that was not yet known to compile.
+    compiling: Option<(Arc<Pipeline>, String)>,
     thread: ThreadId,
+}
+
+impl Suspect {
+    /// A launch of this thread's.
+    pub fn new(record: Option<usize>, compiling: Option<(Arc<Pipeline>, String)>) -> Self {
+        Self { operator: OperatorScope::current(), record, compiling, thread: thread::current().id() }
+    }
+
+    pub fn compile_error(&self) -> Option<Error> {
+        let (pipeline, kernel) = self.compiling.as_ref()?;
+        Some(pipeline.error()?.caused_by(self.operator.unwrap_or(kernel)))
+    }
 }
 
 /// A fault that the thread which launched it has not been told of, and that no read has met.
@@ -49,14 +65,12 @@ pub(super) struct Ledger {
     suspects: VecDeque<Suspect>,
     /// How many suspects came before those.
     settled: u64,
+    /// Records are given out in turn.
+    next_record: usize,
+    records_in_use: usize,
     /// As of the start of the log.
     spoiled: FxHashMap<u64, Arc<Error>>,
     unheard: VecDeque<Unheard>,
-}
-
-/// The record of the suspect with this number.
-fn record_of(suspect: u64) -> usize {
-    (suspect % RECORDS as u64) as usize
 }
 
 impl Ledger {
@@ -66,7 +80,7 @@ impl Ledger {
     }
 
     pub fn is_full(&self) -> bool {
-        self.suspects.len() == RECORDS || self.log.len() >= LONGEST_LOG
+        self.records_in_use == RECORDS || self.log.len() >= LONGEST_LOG
     }
 
     /// How many suspects there have been, if any of them is unsettled.
@@ -75,7 +89,7 @@ impl Ledger {
     }
 
     pub fn next_record(&self) -> usize {
-        record_of(self.count())
+        self.next_record
     }
 
     fn count(&self) -> u64 {
@@ -86,19 +100,22 @@ impl Ledger {
         entries(&mut self.log);
         self.log.push(Entry::End { is_suspect: false });
         if self.suspects.is_empty() {
-            self.settle(self.settled, |_, _| None);
+            self.settle(self.settled, |_| None);
         }
     }
 
-    /// Notes a launch of this thread's that reports in the [next record](Self::next_record).
-    pub fn note_suspect(&mut self, operator: Option<&'static str>, entries: impl FnOnce(&mut Vec<Entry>)) {
+    /// A suspect that has a record has the [next](Self::next_record).
+    pub fn note_suspect(&mut self, suspect: Suspect, entries: impl FnOnce(&mut Vec<Entry>)) {
         entries(&mut self.log);
         self.log.push(Entry::End { is_suspect: true });
-        self.suspects.push_back(Suspect { operator, thread: thread::current().id() });
+        if suspect.record.is_some() {
+            (self.next_record, self.records_in_use) = ((self.next_record + 1) % RECORDS, self.records_in_use + 1);
+        }
+        self.suspects.push_back(suspect);
     }
 
-    /// Settles the first `count` suspects that there have been. `judge` is given each one's record and operator.
-    pub fn settle(&mut self, count: u64, mut judge: impl FnMut(usize, Option<&str>) -> Option<Error>) {
+    /// Settles the first `count` suspects that there have been. `judge` gives each one's fault.
+    pub fn settle(&mut self, count: u64, mut judge: impl FnMut(&Suspect) -> Option<Error>) {
         let (mut log, mut done) = (std::mem::take(&mut self.log), 0);
         for launch in log.split_inclusive(|entry| matches!(entry, Entry::End { .. })) {
             let own = match launch.last() {
@@ -115,10 +132,11 @@ impl Ledger {
         self.log = log;
     }
 
-    fn settle_next(&mut self, judge: impl FnOnce(usize, Option<&str>) -> Option<Error>) -> Option<Arc<Error>> {
-        let (Suspect { operator, thread }, record) = (self.suspects.pop_front()?, record_of(self.settled));
+    fn settle_next(&mut self, judge: impl FnOnce(&Suspect) -> Option<Error>) -> Option<Arc<Error>> {
+        let suspect = self.suspects.pop_front()?;
         self.settled += 1;
-        let fault = Arc::new(judge(record, operator)?);
+        self.records_in_use -= usize::from(suspect.record.is_some());
+        let (fault, thread) = (Arc::new(judge(&suspect)?), suspect.thread);
         if self.unheard.len() == MOST_UNHEARD {
             self.unheard.pop_front();
         }

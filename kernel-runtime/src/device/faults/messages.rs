@@ -1,27 +1,8 @@
-//! What a running kernel writes down about a fault, and the error that it stands for.
+//! The error that a fault record stands for.
 
+use crate::device::record::{Record, word};
 use crate::{Error, ErrorKind};
 use parking_lot::Mutex;
-
-/// The words in which one launch reports. All are zero if it has no fault.
-pub(crate) type Record = [u32; 4];
-
-/// The place of each word in a [`Record`].
-pub(crate) mod word {
-    /// The number of the message, from 1 up.
-    pub const CODE: usize = 0;
-    pub const INDEX_LOW: usize = 1;
-    pub const INDEX_HIGH: usize = 2;
-    /// The size that the index is outside of, beside [`CLAIMED`].
-    pub const SIZE: usize = 3;
-    /// Only the thread that sets this bit writes an index, so that the words belong together.
-    pub const CLAIMED: u32 = 1 << 31;
-}
-
-/// The name of the launch-time value that tells a kernel at which word its record starts.
-pub(crate) const RECORD_PARAMETER: &str = "fault_record";
-/// What that value is for word 0. Equal constants share a parameter, so this is one that nothing else has.
-pub(crate) const FIRST_RECORD: u32 = 0xFA01_7000;
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Message {
@@ -34,7 +15,7 @@ pub(crate) struct Message {
 
 /// Code `n` is entry `n - 1`.
 #[derive(Default)]
-pub(super) struct Messages(Mutex<Vec<Message>>);
+pub(in crate::device) struct Messages(Mutex<Vec<Message>>);
 
 impl Messages {
     pub fn code(&self, message: Message) -> u32 {

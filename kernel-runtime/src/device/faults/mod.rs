@@ -4,21 +4,20 @@ mod ledger;
 mod messages;
 mod operator;
 
-pub(super) use ledger::RECORDS;
-pub(crate) use messages::{FIRST_RECORD, Message, RECORD_PARAMETER, Record, word};
+pub(crate) use messages::Message;
 pub use operator::OperatorScope;
 
-use super::gpu::Gpu;
-use super::{Binding, Device, Engine, Program, Storage};
+use super::record::{RECORDS, Record, word};
+use super::{buffer::Window, gpu::Gpu, program::Program};
 use crate::Result;
-use ledger::{Entry, Ledger};
+use ledger::{Entry, Ledger, Suspect};
 use messages::Messages;
 use parking_lot::{Mutex, MutexGuard};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 #[derive(Default)]
 pub(super) struct Faults {
-    messages: Messages,
+    pub messages: Messages,
     /// Taken before the queue's lock, and never held during a wait.
     ledger: Mutex<Ledger>,
     /// A copy of [`Ledger::is_watching`], so that most launches take no lock here.
@@ -32,17 +31,22 @@ impl Faults {
         &self,
         gpu: &Gpu,
         program: &Program,
-        bindings: &[Binding<'_>],
+        bindings: &[Option<Window<'_>>],
         queue: impl FnOnce(Option<usize>) -> Result<()>,
     ) -> Result<()> {
-        if !program.may_fault() && !self.is_watching.load(Relaxed) {
+        // A kernel that turns out not to compile spoils what it should have written, as a fault does.
+        let doubtful = program.doubtful_pipeline();
+        let is_suspect = program.may_fault() || doubtful.is_some();
+        if !is_suspect && !self.is_watching.load(Relaxed) {
             return queue(None);
         }
         // The lock is held until the launch is queued, so that a wait covers every suspect that was noted before it.
         let mut ledger = self.ledger_with_room(gpu)?;
-        if program.may_fault() {
-            queue(Some(ledger.next_record()))?;
-            ledger.note_suspect(OperatorScope::current(), entries(program, bindings));
+        if is_suspect {
+            let record = program.may_fault().then(|| ledger.next_record());
+            queue(record)?;
+            let compiling = doubtful.map(|pipeline| (pipeline.clone(), program.name.clone()));
+            ledger.note_suspect(Suspect::new(record, compiling), entries(program, bindings));
             self.is_watching.store(true, Relaxed);
         } else {
             queue(None)?;
@@ -62,13 +66,13 @@ impl Faults {
     }
 
     /// Notes a launch that the interpreter has run.
-    pub fn note_finished(&self, program: &Program, bindings: &[Binding<'_>], record: Record) {
+    pub fn note_finished(&self, program: &Program, bindings: &[Option<Window<'_>>], record: Record) {
         if record[word::CODE] == 0 && !self.is_watching.load(Relaxed) {
             return;
         }
         let mut ledger = self.ledger.lock();
-        ledger.note_suspect(OperatorScope::current(), entries(program, bindings));
-        ledger.settle(u64::MAX, |_, operator| self.messages.explain(record, operator));
+        ledger.note_suspect(Suspect::new(None, None), entries(program, bindings));
+        ledger.settle(u64::MAX, |suspect| self.messages.explain(record, suspect.operator));
         self.is_watching.store(ledger.is_watching(), Relaxed);
     }
 
@@ -78,8 +82,10 @@ impl Faults {
         let mut records = vec![Record::default(); RECORDS];
         wait(Some(&mut records))?;
         let (mut ledger, mut used) = (self.ledger.lock(), Vec::new());
-        ledger.settle(count, |record, operator| {
-            self.messages.explain(records[record], operator).inspect(|_| used.push(record))
+        ledger.settle(count, |suspect| {
+            let explain =
+                |record: usize| self.messages.explain(records[record], suspect.operator).inspect(|_| used.push(record));
+            suspect.compile_error().or_else(|| suspect.record.and_then(explain))
         });
         self.is_watching.store(ledger.is_watching(), Relaxed);
         // Still under the lock, so that no launch is given a record before it is cleared.
@@ -93,10 +99,14 @@ impl Faults {
         }
     }
 
-    /// The outcome of a read of `storage`, which has been settled.
-    pub fn report_to_reader(&self, storage: &Storage) -> Result<()> {
-        let buffer = (!storage.is_renewed()).then(|| storage.id());
+    /// The outcome of a read, which has been settled. `buffer` is the one that was read, unless it is renewed.
+    pub fn report_to_reader(&self, buffer: Option<u64>) -> Result<()> {
         self.ledger.lock().report_to_reader(buffer).map_or(Ok(()), Err)
+    }
+
+    /// A fault that no thread has been told of, and that stays so.
+    pub fn unannounced(&self) -> Result<()> {
+        self.ledger.lock().unannounced().map_or(Ok(()), Err)
     }
 
     /// The outcome of a `synchronize`, which has been settled.
@@ -106,41 +116,14 @@ impl Faults {
 }
 
 /// Logs what a launch does to its storages.
-fn entries(program: &Program, bindings: &[Binding<'_>]) -> impl FnOnce(&mut Vec<Entry>) {
+fn entries(program: &Program, bindings: &[Option<Window<'_>>]) -> impl FnOnce(&mut Vec<Entry>) {
     move |log| {
         for (binding, &is_written) in bindings.iter().zip(program.written()) {
-            let Binding::Storage(storage, _) = binding else { continue };
-            if storage.take_renewal() {
-                log.push(Entry::Renewed(storage.id()));
+            let Some(Window { buffer, .. }) = binding else { continue };
+            if buffer.take_renewal() {
+                log.push(Entry::Renewed(buffer.id));
             }
-            log.push(if is_written { Entry::Writes(storage.id()) } else { Entry::Reads(storage.id()) });
+            log.push(if is_written { Entry::Writes(buffer.id) } else { Entry::Reads(buffer.id) });
         }
-    }
-}
-
-impl Device {
-    /// The code that a kernel puts in its record to report this message. Never 0.
-    pub(crate) fn fault_code(&self, message: Message) -> u32 {
-        self.0.faults.messages.code(message)
-    }
-
-    /// The message of each code so far, from 1 up.
-    pub(crate) fn fault_messages(&self) -> Vec<String> {
-        self.0.faults.messages.all()
-    }
-
-    /// Waits for all queued work, and learns of its faults.
-    pub(super) fn settle(&self) -> Result<()> {
-        self.check_process()?;
-        if let Engine::Gpu(gpu) = &self.0.engine {
-            self.retry_with_empty_pool(|| self.0.faults.settle(gpu, |records| gpu.synchronize(records)))?;
-        }
-        self.trim_pool(0)
-    }
-
-    /// As [`synchronize`](Self::synchronize), for the sake of a measurement: the program's own wait gets the fault too.
-    pub(crate) fn synchronize_leaving_faults(&self) -> Result<()> {
-        self.settle()?;
-        self.0.faults.ledger.lock().unannounced().map_or(Ok(()), Err)
     }
 }

@@ -1,15 +1,14 @@
 //! The commands of one submission, and their encoding.
 
-use super::Pipeline;
 use super::context::Context;
-use super::timer::Timer;
+use super::pipelines::{MAX_PARAMETER_BYTES, Pipeline};
+use super::timestamps::Timer;
 use crate::Result;
+use std::mem::take;
 use std::ops::Range;
 use std::sync::Arc;
 use wgpu::{BindGroup, Buffer, BufferUsages};
 
-/// The size of the window through which a kernel with no immediates sees its parameters.
-pub(in crate::device) const MAX_PARAMETER_BYTES: usize = 16 << 10;
 /// A batch is submitted once it carries this much data.
 const DATA_BUDGET: usize = 256 << 10;
 pub(super) const MAX_DATA_BYTES: usize = DATA_BUDGET + MAX_PARAMETER_BYTES;
@@ -38,6 +37,8 @@ pub(super) struct Batch {
     data_buffer: Buffer,
     data_group: BindGroup,
     data_alignment: usize,
+    /// The pipelines of its launches that were still being compiled when they were queued.
+    awaited: Vec<Arc<Pipeline>>,
     /// For the next pass.
     pub timer: Option<Timer>,
 }
@@ -57,8 +58,27 @@ impl Batch {
             layout: parameter_layout,
             entries: &[wgpu::BindGroupEntry { binding: 0, resource: wgpu::BindingResource::Buffer(window) }],
         });
-        let (commands, immediates, data) = Default::default();
-        Ok(Self { commands, immediates, data, data_buffer, data_group, data_alignment, timer: None })
+        let (commands, immediates, data, awaited) = Default::default();
+        Ok(Self { commands, immediates, data, data_buffer, data_group, data_alignment, awaited, timer: None })
+    }
+
+    /// Moves the commands to a batch of their own.
+    pub fn detach(&mut self) -> Self {
+        Self {
+            commands: take(&mut self.commands),
+            immediates: take(&mut self.immediates),
+            data: take(&mut self.data),
+            data_buffer: self.data_buffer.clone(),
+            data_group: self.data_group.clone(),
+            data_alignment: self.data_alignment,
+            awaited: take(&mut self.awaited),
+            timer: self.timer.take(),
+        }
+    }
+
+    /// A pipeline that must be compiled before the batch is encoded.
+    pub fn awaited(&self) -> Option<&Arc<Pipeline>> {
+        self.awaited.iter().rfind(|pipeline| pipeline.is_compiling())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -78,6 +98,9 @@ impl Batch {
     }
 
     pub fn launch(&mut self, pipeline: &Arc<Pipeline>, buffers: BindGroup, parameters: &[u32], workgroups: [u32; 3]) {
+        if pipeline.is_compiling() {
+            self.awaited.push(pipeline.clone());
+        }
         let bytes = bytemuck::cast_slice(parameters);
         let parameters = match pipeline.immediates {
             true => append(&mut self.immediates, bytes, 4),
@@ -118,6 +141,7 @@ impl Batch {
         self.commands.clear();
         self.immediates.clear();
         self.data.clear();
+        self.awaited.clear();
         encoder.finish()
     }
 
@@ -127,8 +151,10 @@ impl Batch {
         let mut previous: Option<&Launch> = None;
         for command in launches {
             let Command::Launch(launch) = command else { continue };
+            // The fault ledger reports a kernel that did not compile.
+            let Some(pipeline) = launch.pipeline.raw() else { continue };
             if previous.is_none_or(|previous| !Arc::ptr_eq(&previous.pipeline, &launch.pipeline)) {
-                pass.set_pipeline(&launch.pipeline.raw);
+                pass.set_pipeline(pipeline);
             }
             if previous.is_none_or(|previous| previous.buffers != launch.buffers) {
                 pass.set_bind_group(0, &launch.buffers, &[]);

@@ -1,7 +1,7 @@
 //! Bind groups, cached by the buffers that they hold.
 
 use super::{Context, Pipeline};
-use crate::device::Binding;
+use crate::device::buffer::Window;
 use crate::{Error, ErrorKind, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -23,15 +23,15 @@ impl BindGroups {
         &mut self,
         context: &Context,
         pipeline: &Pipeline,
-        bindings: &[Binding<'_>],
+        bindings: &[Option<Window<'_>>],
         faults: &wgpu::Buffer,
     ) -> Result<wgpu::BindGroup> {
         self.key.clear();
         self.key.push(pipeline.signature.written);
         for binding in bindings {
-            self.key.extend_from_slice(&match *binding {
-                Binding::Storage(storage, start) => [storage.id(), start],
-                Binding::Faults => [FAULTS_ID, 0],
+            self.key.extend_from_slice(&match binding {
+                Some(Window { buffer, bytes }) => [buffer.id, bytes.start],
+                None => [FAULTS_ID, 0],
             });
         }
         if let Some(group) = self.groups.get(&self.key[..]) {
@@ -39,8 +39,8 @@ impl BindGroups {
         }
 
         check_aliasing(pipeline, &ids(&self.key).collect::<Vec<_>>())?;
-        let resources = bindings.iter().map(|binding| match binding.window() {
-            Some((buffer, bytes)) => wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+        let resources = bindings.iter().map(|binding| match binding {
+            Some(Window { buffer, bytes }) => wgpu::BindingResource::Buffer(wgpu::BufferBinding {
                 buffer: buffer.on_gpu(),
                 offset: bytes.start,
                 size: wgpu::BufferSize::new(bytes.end - bytes.start),

@@ -1,7 +1,8 @@
 //! The calls into wgpu that can fail, with their failures turned into errors.
 
+use super::workers::Workers;
+use crate::device::buffer::out_of_memory;
 use crate::device::fork::Process;
-use crate::device::memory::out_of_memory;
 use crate::{Error, ErrorKind, Result};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -24,6 +25,8 @@ pub(in crate::device) struct Context {
     pub queue: wgpu::Queue,
     pub is_software: bool,
     pub process: Process,
+    /// The threads that compile pipelines.
+    pub compiler: Workers,
     pub is_interrupted: OnceLock<fn() -> bool>,
     /// The last wait was given up, so the next asks at once: the rest of an operator may have many.
     was_interrupted: AtomicBool,
@@ -36,8 +39,17 @@ impl Context {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue, owner: Owner) -> Self {
         let is_software = device.adapter_info().device_type == wgpu::DeviceType::Cpu;
         let (process, is_interrupted, failure) = (Process::current(), OnceLock::new(), Arc::default());
-        let context =
-            Self { device, queue, is_software, process, is_interrupted, was_interrupted: false.into(), owner, failure };
+        let context = Self {
+            device,
+            queue,
+            is_software,
+            process,
+            compiler: Workers::default(),
+            is_interrupted,
+            was_interrupted: false.into(),
+            owner,
+            failure,
+        };
         if owner == Owner::Runtime {
             context.install_handlers();
         }
@@ -107,12 +119,17 @@ impl Context {
 
     /// Waits for one submission and those before it, or for all. The caller must hold no lock, as the program may be called.
     pub fn wait(&self, submission: Option<SubmissionIndex>) -> Result<()> {
-        let Some(is_interrupted) = self.is_interrupted.get() else {
+        if self.is_interrupted.get().is_none() {
             return self.wait_at_most(submission, None).map(drop);
-        };
+        }
+        self.wait_until(|patience| self.wait_at_most(submission.clone(), Some(patience)))
+    }
+
+    /// Repeats a wait of limited length until it gives true, or the program interrupts it.
+    pub fn wait_until(&self, mut is_over: impl FnMut(Duration) -> Result<bool>) -> Result<()> {
         let mut patience = if self.was_interrupted.swap(false, Relaxed) { Duration::ZERO } else { PATIENCE };
-        while !self.wait_at_most(submission.clone(), Some(patience))? {
-            if is_interrupted() {
+        while !is_over(patience)? {
+            if self.is_interrupted.get().is_some_and(|is_interrupted| is_interrupted()) {
                 self.was_interrupted.store(true, Relaxed);
                 return Err(Error::new(ErrorKind::Interrupted, "the wait for the device was interrupted"));
             }

@@ -1,8 +1,7 @@
-//! Lets a software adapter finish before the process exits.
+//! Lets the compiler, and a software adapter, finish before the process exits.
 //!
-//! Such a driver compiles and runs shaders on threads of this process, and crashes if exit handlers tear its compiler down
-//! meanwhile. A device in a static is never dropped, so it cannot wait then. But the C library destroys the exiting
-//! thread's locals before it runs any exit handler.
+//! Both work on threads of this process, and crash if exit handlers tear the driver down meanwhile. A device in a static is
+//! never dropped, so it cannot wait then. But the C library destroys the exiting thread's locals before it runs any exit handler.
 
 use super::Context;
 use std::cell::RefCell;
@@ -12,10 +11,10 @@ struct Watched(Vec<Weak<Context>>);
 
 thread_local!(static WATCHED: RefCell<Watched> = const { RefCell::new(Watched(Vec::new())) });
 
-/// Makes this thread wait, as it ends, for what has been submitted to a software adapter.
+/// Makes this thread wait, as it ends, for the compiler and for what has been submitted to a software adapter.
 pub(super) fn wait_at_thread_end(context: &Arc<Context>) {
     // Windows stops the other threads first, so there the wait would never end.
-    if !(cfg!(unix) && context.is_software) {
+    if !cfg!(unix) {
         return;
     }
     // This fails only if the thread is ending already.
@@ -30,8 +29,11 @@ impl Drop for Watched {
     fn drop(&mut self) {
         for context in self.0.iter().filter_map(Weak::upgrade) {
             if context.process.is_current() {
-                // A failure stays with the device, for its next caller.
-                _ = context.wait_at_most(None, None);
+                context.compiler.finish();
+                if context.is_software {
+                    // A failure stays with the device, for its next caller.
+                    _ = context.wait_at_most(None, None);
+                }
             } else {
                 // A forked process has none of the driver's threads, which a drop would wait for too.
                 std::mem::forget(context);

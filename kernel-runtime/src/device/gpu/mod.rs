@@ -3,32 +3,37 @@
 mod batch;
 mod bind_groups;
 mod context;
+mod disk_cache;
 mod exit;
 mod pipelines;
+mod progress;
 mod queue;
 mod readback;
 mod rounding;
 #[cfg(vulkan)]
 mod spirv;
+mod staging;
 #[cfg(test)]
 mod tests;
 mod timer;
+mod timestamps;
 mod uploads;
+mod workers;
 
-pub(super) use batch::MAX_PARAMETER_BYTES;
 pub(super) use context::{Owner, without_panic};
-pub(super) use pipelines::Pipeline;
+pub(super) use pipelines::{MAX_PARAMETER_BYTES, Pipeline};
 
-use super::Binding;
-use super::storage::Buffer;
+use super::buffer::{Buffer, Window};
 use crate::{ErrorKind, Result};
 use batch::Command;
 use context::Context;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use pipelines::Pipelines;
+use progress::Progress;
 use queue::Queue;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Instant;
 use tilewright_ir::{Kernel, wgsl};
 use wgpu::{BufferUsages, SubmissionIndex};
 
@@ -42,7 +47,7 @@ pub(super) struct Gpu {
     /// A copy of [`Queue::is_ahead`] as of the last command, so that asking takes no lock.
     is_ahead: AtomicBool,
     pipelines: Pipelines,
-    staging: readback::Staging,
+    staging: staging::Staging,
     context: Arc<Context>,
 }
 
@@ -52,7 +57,7 @@ impl Gpu {
         exit::wait_at_thread_end(&context);
         let pipelines = context.guard(|| Pipelines::new(&context.device))?;
         let queue = Mutex::new(context.guard(|| Queue::new(context.clone(), &pipelines.parameter_layout))??);
-        Ok(Self { queue, is_ahead: false.into(), pipelines, staging: readback::Staging::new(&context)?, context })
+        Ok(Self { queue, is_ahead: false.into(), pipelines, staging: staging::Staging::new(&context)?, context })
     }
 
     pub fn handles(&self) -> (&wgpu::Device, &wgpu::Queue) {
@@ -90,23 +95,22 @@ impl Gpu {
 
     /// Drops every reference to one buffer, without waiting.
     pub fn forget(&self, id: u64) -> Result<()> {
-        self.queue.lock().forget(&[id].into_iter().collect())
+        self.queue.lock().forget(&[id].into_iter().collect(), 0).map(drop)
     }
 
     pub fn flush(&self) -> Result<()> {
         self.context.check()?;
-        self.queue.lock().flush()
+        self.compiled_queue()?.flush()
     }
 
     /// Submits what is queued.
     pub fn last_submission(&self) -> Result<Option<SubmissionIndex>> {
         self.context.check()?;
-        if !self.queue.lock().is_empty() {
-            self.wait_for_turn()?;
-        }
-        self.queue.lock().last_submission()
+        let is_empty = self.queue.lock().is_empty();
+        if is_empty { self.compiled_queue() } else { self.queue_at_its_turn() }?.last_submission()
     }
 
+    /// The pipeline is compiled on another thread, and can be launched meanwhile.
     pub fn compile(&self, kernel: &Kernel, shader: wgsl::Shader) -> Result<Arc<Pipeline>> {
         self.pipelines.get(&self.context, pipelines::Recipe::new(kernel, shader))
     }
@@ -118,7 +122,7 @@ impl Gpu {
     /// Drops every reference to these buffers. wgpu frees each when the last submission that uses it is done.
     pub fn release(&self, buffers: Vec<Buffer>) -> Result<()> {
         let bytes: u64 = buffers.iter().map(|buffer| buffer.bytes).sum();
-        self.queue.lock().forget(&buffers.into_iter().map(|buffer| buffer.id).collect())?;
+        let bytes = self.queue.lock().forget(&buffers.into_iter().map(|buffer| buffer.id).collect(), bytes)?;
         if bytes >= LARGE_RELEASE { self.wait_for_all() } else { Ok(()) }
     }
 
@@ -126,7 +130,7 @@ impl Gpu {
     pub fn launch(
         &self,
         pipeline: &Arc<Pipeline>,
-        bindings: &[Binding<'_>],
+        bindings: &[Option<Window<'_>>],
         parameters: &[u32],
         workgroups: [u32; 3],
         load: f32,
@@ -174,6 +178,7 @@ impl Gpu {
         if !self.is_ahead.load(Relaxed) {
             return Ok(());
         }
+        self.submit_held(queue::MAX_HELD, &mut Progress::on_standard_error())?;
         self.wait_for_turn()?;
         let mut queue = self.queue.lock();
         queue.flush_if_full()?;
@@ -190,8 +195,67 @@ impl Gpu {
 
     /// Waits for all queued work.
     pub fn wait_for_all(&self) -> Result<()> {
-        self.wait_for_turn()?;
-        let last = self.queue.lock().flush_for_wait()?;
+        let last = self.queue_at_its_turn()?.flush_for_wait()?;
         self.context.wait(last)
+    }
+
+    /// As [`compiled_queue`](Self::compiled_queue), when the driver would also take a submission at once.
+    fn queue_at_its_turn(&self) -> Result<MutexGuard<'_, Queue>> {
+        if self.context.is_software {
+            drop(self.compiled_queue()?);
+            self.wait_for_turn()?;
+        }
+        self.compiled_queue()
+    }
+
+    /// The queue, once no batch is held and the open one awaits no kernel.
+    fn compiled_queue(&self) -> Result<MutexGuard<'_, Queue>> {
+        let mut progress = Progress::on_standard_error();
+        loop {
+            let mut queue = self.queue.lock();
+            queue.hold_unless_ready()?;
+            if queue.held_count() == 0 {
+                return Ok(queue);
+            }
+            drop(queue);
+            self.submit_held(0, &mut progress)?;
+        }
+    }
+
+    /// Submits the held batches that are ready, and waits for the compiler while more than `most` are left.
+    fn submit_held(&self, most: usize, progress: &mut Progress) -> Result<()> {
+        loop {
+            let queue = self.queue.lock();
+            let (count, awaited) = (queue.held_count(), queue.first_held().map(|batch| batch.awaited().cloned()));
+            drop(queue);
+            match awaited {
+                Some(None) => self.wait_for_turn().and_then(|()| self.queue.lock().submit_held())?,
+                Some(Some(pipeline)) if count > most => self.wait_showing(&pipeline, progress)?,
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    pub fn wait_for_compiler(&self, pipeline: &Pipeline) -> Result<()> {
+        self.wait_showing(pipeline, &mut Progress::on_standard_error())
+    }
+
+    fn wait_showing(&self, pipeline: &Pipeline, progress: &mut Progress) -> Result<()> {
+        let compiler = &self.context.compiler;
+        self.context.wait_until(|patience| {
+            let start = Instant::now();
+            let is_done = compiler.wait_at_most(patience, || !pipeline.is_compiling());
+            progress.note(start.elapsed(), compiler.counts());
+            Ok(is_done)
+        })
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        // A forked process has none of the threads.
+        if self.context.process.is_current() {
+            self.context.compiler.stop();
+        }
     }
 }

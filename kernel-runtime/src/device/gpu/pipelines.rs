@@ -1,13 +1,16 @@
-//! Compiles WGSL, and shares pipelines and their layouts.
+//! Compiles WGSL in the background, and shares pipelines and their layouts.
 
-use super::batch::MAX_PARAMETER_BYTES;
 use super::context::{Context, without_panic};
+use super::{disk_cache::DiskCache, exit};
 use crate::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use tilewright_ir::{Kernel, Kind, Op, walk, wgsl};
 use wgpu::{BindGroupLayout, BufferBindingType};
+
+/// The size of the window through which a kernel with no immediates sees its parameters.
+pub(in crate::device) const MAX_PARAMETER_BYTES: usize = 16 << 10;
 
 /// Which of a kernel's buffers it writes: bit `i` for binding `i`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -48,67 +51,81 @@ impl Recipe {
     }
 }
 
+/// It can be queued at once, and encoded when it is compiled.
 pub(in crate::device) struct Pipeline {
-    pub(super) raw: wgpu::ComputePipeline,
+    /// With the compiler's text, if that refused it.
+    outcome: OnceLock<Result<wgpu::ComputePipeline, String>>,
     pub(super) signature: Signature,
     pub(super) layout: BindGroupLayout,
     pub(super) immediates: bool,
+}
+
+impl Pipeline {
+    #[inline]
+    pub fn is_compiling(&self) -> bool {
+        self.outcome.get().is_none()
+    }
+
+    #[inline]
+    pub fn raw(&self) -> Option<&wgpu::ComputePipeline> {
+        self.outcome.get()?.as_ref().ok()
+    }
+
+    pub fn error(&self) -> Option<Error> {
+        let text = self.outcome.get()?.as_ref().err()?;
+        Some(Error::new(ErrorKind::Kernel, format!("the shader does not compile: {text}")))
+    }
 }
 
 pub(super) struct Pipelines {
     /// Group 1 of the kernels that have no immediates.
     pub parameter_layout: BindGroupLayout,
     layouts: Mutex<FxHashMap<Signature, BindGroupLayout>>,
-    compiled: Mutex<FxHashMap<Recipe, Weak<Pipeline>>>,
+    known: Mutex<FxHashMap<Arc<Recipe>, Weak<Pipeline>>>,
+    /// The first compilation opens it, so that the host does not wait for the file.
+    on_disk: Arc<OnceLock<Option<DiskCache>>>,
 }
 
 impl Pipelines {
     pub fn new(device: &wgpu::Device) -> Self {
         let parameter_layout = create_layout(device, [(BufferBindingType::Uniform, MAX_PARAMETER_BYTES as u64)]);
-        Self { parameter_layout, layouts: Default::default(), compiled: Default::default() }
+        Self { parameter_layout, layouts: Default::default(), known: Default::default(), on_disk: Default::default() }
     }
 
-    /// Holds no lock while it compiles, so two threads may compile one recipe, and both results are good.
-    pub fn get(&self, context: &Context, recipe: Recipe) -> Result<Arc<Pipeline>> {
+    /// Starts to compile the recipe, unless that is done or under way.
+    pub fn get(&self, context: &Arc<Context>, recipe: Recipe) -> Result<Arc<Pipeline>> {
         context.check()?;
-        if let Some(pipeline) = self.compiled.lock().get(&recipe).and_then(Weak::upgrade) {
+        let mut known = self.known.lock();
+        if let Some(pipeline) = known.get(&recipe).and_then(Weak::upgrade) {
             return Ok(pipeline);
         }
-        let outcome = without_panic(|| {
-            let module = create_module(context, &recipe)?;
-            context.capture_refusal(|| self.create_pipeline(&context.device, &recipe, &module))
-        });
-        context.check()?;
-        let failed = |text| Error::new(ErrorKind::Kernel, format!("the shader does not compile: {text}"));
-        let pipeline = Arc::new(outcome.flatten().map_err(failed)?);
-
-        let mut compiled = self.compiled.lock();
-        compiled.retain(|_, pipeline| pipeline.strong_count() > 0);
-        compiled.insert(recipe, Arc::downgrade(&pipeline));
+        let (signature, immediates) = (recipe.signature, recipe.immediate_bytes > 0);
+        let layout = context.guard(|| self.layout(&context.device, signature))?;
+        let (recipe, pipeline) =
+            (Arc::new(recipe), Arc::new(Pipeline { outcome: OnceLock::new(), signature, layout, immediates }));
+        known.retain(|_, pipeline| pipeline.strong_count() > 0);
+        known.insert(recipe.clone(), Arc::downgrade(&pipeline));
+        drop(known);
+        self.compile(context, recipe, pipeline.clone());
         Ok(pipeline)
     }
 
-    fn create_pipeline(&self, device: &wgpu::Device, recipe: &Recipe, module: &wgpu::ShaderModule) -> Pipeline {
-        let layout = self.layout(device, recipe.signature);
-        let immediates = recipe.immediate_bytes > 0;
-        let groups = [Some(&layout), Some(&self.parameter_layout)];
-        let pipeline_layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-            label: None,
-            bind_group_layouts: if immediates { &groups[..1] } else { &groups },
-            immediate_size: recipe.immediate_bytes,
-        });
-        let raw = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label: None,
-            layout: Some(&pipeline_layout),
-            module,
-            entry_point: Some("main"),
-            compilation_options: wgpu::PipelineCompilationOptions {
-                zero_initialize_workgroup_memory: false,
-                ..Default::default()
-            },
-            cache: None,
-        });
-        Pipeline { raw, signature: recipe.signature, layout, immediates }
+    fn compile(&self, context: &Arc<Context>, recipe: Arc<Recipe>, pipeline: Arc<Pipeline>) {
+        exit::wait_at_thread_end(context);
+        let (shared, parameter_layout) = (context.clone(), self.parameter_layout.clone());
+        let (on_disk, to_save) = (self.on_disk.clone(), self.on_disk.clone());
+        let job = move || {
+            let outcome = without_panic(|| {
+                let open = || shared.capture_refusal(|| DiskCache::open(&shared.device)).ok().flatten();
+                let (module, cache) = (create_module(&shared, &recipe)?, on_disk.get_or_init(open).as_ref());
+                let groups = [Some(&pipeline.layout), Some(&parameter_layout)];
+                let groups = if pipeline.immediates { &groups[..1] } else { &groups };
+                shared.capture_refusal(|| create_pipeline(&shared.device, &recipe, groups, &module, cache))
+            });
+            pipeline.outcome.get_or_init(|| outcome.flatten());
+        };
+        let save = move || _ = without_panic(|| to_save.get().and_then(Option::as_ref).map(DiskCache::save));
+        context.compiler.give(Box::new(job), Box::new(save));
     }
 
     pub fn layout(&self, device: &wgpu::Device, signature: Signature) -> BindGroupLayout {
@@ -116,6 +133,28 @@ impl Pipelines {
         let create = || create_layout(device, (0..signature.buffers as usize).map(entry));
         self.layouts.lock().entry(signature).or_insert_with(create).clone()
     }
+}
+
+fn create_pipeline(
+    device: &wgpu::Device,
+    recipe: &Recipe,
+    bind_group_layouts: &[Option<&BindGroupLayout>],
+    module: &wgpu::ShaderModule,
+    cache: Option<&DiskCache>,
+) -> wgpu::ComputePipeline {
+    let descriptor =
+        wgpu::PipelineLayoutDescriptor { label: None, bind_group_layouts, immediate_size: recipe.immediate_bytes };
+    device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        label: None,
+        layout: Some(&device.create_pipeline_layout(&descriptor)),
+        module,
+        entry_point: Some("main"),
+        compilation_options: wgpu::PipelineCompilationOptions {
+            zero_initialize_workgroup_memory: false,
+            ..Default::default()
+        },
+        cache: cache.map(|cache| &cache.raw),
+    })
 }
 
 fn create_module(context: &Context, recipe: &Recipe) -> Result<wgpu::ShaderModule, String> {

@@ -1,13 +1,17 @@
 //! Keeps commands in order, and decides when to submit them and when the host has run too far ahead.
+//!
+//! A batch whose kernels are still being compiled is *held*, as is each one after it. The host goes on meanwhile, and so finds
+//! the next kernels to compile.
 
-use super::batch::{Batch, Command, MAX_DATA_BYTES, MAX_PARAMETER_BYTES};
+use super::batch::{Batch, Command, MAX_DATA_BYTES};
 use super::bind_groups::BindGroups;
-use super::timer::Timer;
+use super::pipelines::MAX_PARAMETER_BYTES;
+use super::timestamps::Timer;
 use super::uploads::Uploads;
 use super::{Context, Pipeline, exit};
 use crate::Result;
-use crate::device::Binding;
-use crate::device::faults::{RECORDS, Record};
+use crate::device::buffer::Window;
+use crate::device::record::{RECORDS, Record};
 use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -17,14 +21,27 @@ use wgpu::{Buffer, BufferUsages, SubmissionIndex};
 const FIRST_BATCH: usize = 4;
 const LONGEST_BATCH: usize = 64;
 const MAX_IN_FLIGHT: usize = 32;
+/// Past this many held batches, the host waits for the compiler.
+pub(super) const MAX_HELD: usize = 256;
 pub(super) const UPLOAD_PIECE: usize = 16 << 20;
 /// Uploads wait for the device rather than hold more staging memory than this.
 const MAX_STAGED: usize = 2 * UPLOAD_PIECE;
 
 pub(super) const RECORD_BYTES: usize = RECORDS * size_of::<Record>();
 
+/// Which batch is submitted.
+#[derive(Clone, Copy, PartialEq)]
+enum Next {
+    Open,
+    FirstHeld,
+}
+
 pub(super) struct Queue {
     batch: Batch,
+    /// They come before `batch`, each with the staging buffer of its large upload.
+    held: VecDeque<(Batch, Option<Buffer>)>,
+    /// The bytes of the buffers that were released while batches were held, which may keep them alive.
+    kept_alive: u64,
     batch_length: usize,
     /// The share of a submission's work that the batch has.
     load: f32,
@@ -45,6 +62,8 @@ impl Queue {
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
         Ok(Self {
             batch: Batch::new(&context, parameter_layout)?,
+            held: VecDeque::new(),
+            kept_alive: 0,
             batch_length: FIRST_BATCH,
             load: 0.0,
             bind_groups: BindGroups::default(),
@@ -60,7 +79,7 @@ impl Queue {
     pub fn launch(
         &mut self,
         pipeline: &Arc<Pipeline>,
-        bindings: &[Binding<'_>],
+        bindings: &[Option<Window<'_>>],
         parameters: &[u32],
         workgroups: [u32; 3],
         load: f32,
@@ -92,12 +111,12 @@ impl Queue {
         self.flush()?;
         let (staging, range) = (self.uploads.stage(&self.context, data)?, 0..data.len().next_multiple_of(4));
         self.batch.push(Command::Copy { from: staging.clone(), range, to: buffer.clone(), offset });
-        self.submit(Some(staging))
+        self.end_batch(Some(staging))
     }
 
     /// Whether all commands have been submitted.
     pub fn is_empty(&self) -> bool {
-        self.batch.is_empty()
+        self.batch.is_empty() && self.held.is_empty()
     }
 
     pub fn time_next_pass(&mut self, timer: Option<Timer>) {
@@ -115,19 +134,21 @@ impl Queue {
         self.push(Command::Clear { buffer: self.records.clone(), offset: record as u64 * bytes, bytes })
     }
 
-    /// Lets go of the buffers with these ids.
-    pub fn forget(&mut self, ids: &FxHashSet<u64>) -> Result<()> {
+    /// Lets go of the buffers with these ids, which have so many `bytes`. Gives the bytes that a wait would free.
+    pub fn forget(&mut self, ids: &FxHashSet<u64>, bytes: u64) -> Result<u64> {
         self.bind_groups.forget(ids);
-        self.flush()
+        self.flush()?;
+        self.kept_alive = if self.held.is_empty() { bytes } else { self.kept_alive + bytes };
+        Ok(self.kept_alive)
     }
 
-    /// Submits what is queued, and returns the submission to wait for.
+    /// As [`last_submission`](Self::last_submission), for a caller that will wait for it.
     pub fn flush_for_wait(&mut self) -> Result<Option<SubmissionIndex>> {
         self.batch_length = FIRST_BATCH;
         self.last_submission()
     }
 
-    /// Submits what is queued.
+    /// Submits what is queued, none of which may await the compiler.
     pub fn last_submission(&mut self) -> Result<Option<SubmissionIndex>> {
         self.flush().map(|()| self.last.clone())
     }
@@ -151,17 +172,60 @@ impl Queue {
         self.flush()
     }
 
+    /// Submits the batch, or holds it.
     pub fn flush(&mut self) -> Result<()> {
-        if self.batch.is_empty() { Ok(()) } else { self.submit(None) }
+        if self.batch.is_empty() { Ok(()) } else { self.end_batch(None) }
+    }
+
+    /// Holds the batch if it cannot be submitted now.
+    pub fn hold_unless_ready(&mut self) -> Result<()> {
+        if self.is_ready() { Ok(()) } else { self.flush() }
+    }
+
+    fn is_ready(&self) -> bool {
+        self.held.is_empty() && self.batch.awaited().is_none()
     }
 
     /// `upload` is the staging buffer of a copy in the batch.
-    fn submit(&mut self, upload: Option<Buffer>) -> Result<()> {
-        exit::wait_at_thread_end(&self.context);
-        let data = Some(self.batch.data()).filter(|data| !data.is_empty());
-        let data = data.map(|data| self.uploads.stage(&self.context, data)).transpose()?;
-        let index = self.context.submit(|| self.batch.encode(&self.context, data.as_ref()))?;
+    fn end_batch(&mut self, upload: Option<Buffer>) -> Result<()> {
+        if self.is_ready() {
+            self.submit(Next::Open, upload)?;
+        } else {
+            self.held.push_back((self.batch.detach(), upload));
+        }
         self.load = 0.0;
+        Ok(())
+    }
+
+    pub fn held_count(&self) -> usize {
+        self.held.len()
+    }
+
+    pub fn first_held(&self) -> Option<&Batch> {
+        self.held.front().map(|(batch, _)| batch)
+    }
+
+    /// Submits the first held batch, if its kernels are compiled.
+    pub fn submit_held(&mut self) -> Result<()> {
+        match self.held.front() {
+            Some((batch, upload)) if batch.awaited().is_none() => self.submit(Next::FirstHeld, upload.clone()),
+            _ => Ok(()),
+        }
+    }
+
+    /// If there is no memory to stage its data, the batch stays where it is.
+    fn submit(&mut self, next: Next, upload: Option<Buffer>) -> Result<()> {
+        if self.context.is_software {
+            exit::wait_at_thread_end(&self.context);
+        }
+        let batch = if next == Next::Open { &mut self.batch } else { &mut self.held[0].0 };
+        let data = Some(batch.data()).filter(|data| !data.is_empty());
+        let data = data.map(|data| self.uploads.stage(&self.context, data)).transpose()?;
+        let index = self.context.submit(|| batch.encode(&self.context, data.as_ref()))?;
+        if next == Next::FirstHeld {
+            self.held.pop_front();
+            self.kept_alive = if self.held.is_empty() { 0 } else { self.kept_alive };
+        }
         let staged = upload.as_ref().map_or(0, |staging| staging.size() as usize);
         self.in_flight.push_back((index.clone(), staged));
         (self.last, self.staged) = (Some(index), self.staged + staged);
@@ -170,7 +234,12 @@ impl Queue {
 
     /// Whether the host should wait before it queues more.
     pub fn is_ahead(&self) -> bool {
-        self.in_flight.len() >= MAX_IN_FLIGHT || self.staged > MAX_STAGED || self.batch.is_full(self.batch_length)
+        let may_move_held =
+            self.held.len() > MAX_HELD || self.first_held().is_some_and(|batch| batch.awaited().is_none());
+        may_move_held
+            || self.in_flight.len() >= MAX_IN_FLIGHT
+            || self.staged > MAX_STAGED
+            || self.batch.is_full(self.batch_length)
     }
 
     /// The submission to wait for if the host [is ahead](Self::is_ahead), which from here on counts as done.

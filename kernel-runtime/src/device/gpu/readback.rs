@@ -1,51 +1,15 @@
-//! Brings bytes and the fault records back to the host, through staging buffers that are reused.
+//! Brings bytes and the fault records back to the host.
 
+use super::Gpu;
 use super::batch::Command;
-use super::queue::RECORD_BYTES;
-use super::{Context, Gpu};
-use crate::device::faults::Record;
-use crate::device::pool::GRANULE;
-use crate::device::storage::{Piece, Sink, pieces};
+use super::staging::{HEADER, LARGE_PIECE, SMALL_PIECE};
+use crate::device::buffer::{Piece, Sink, pieces};
+use crate::device::record::Record;
 use crate::{Error, ErrorKind, Result};
-use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::mpsc;
 use wgpu::{Buffer, BufferAsyncError, BufferUsages, SubmissionIndex};
-
-/// A staging buffer starts with room for the fault records.
-const HEADER: usize = RECORD_BYTES;
-const SMALL_PIECE: usize = 64 << 10;
-const LARGE_PIECE: usize = 8 << 20;
-const MAX_IDLE: usize = 8;
-
-/// Idle staging buffers, of two sizes. A small one is there from the start, so a full device can still be read.
-pub(super) struct Staging(Mutex<Vec<Buffer>>);
-
-impl Staging {
-    pub fn new(context: &Context) -> Result<Self> {
-        let staging = Self(Mutex::default());
-        staging.put(staging.take(context, SMALL_PIECE)?);
-        Ok(staging)
-    }
-
-    /// `piece` is one of the two sizes.
-    fn take(&self, context: &Context, piece: usize) -> Result<Buffer> {
-        let size = ((HEADER + piece) as u64).next_multiple_of(GRANULE);
-        let idle = self.0.lock().extract_if(.., |buffer| buffer.size() == size).next();
-        idle.map_or_else(|| context.create_buffer(size, BufferUsages::MAP_READ | BufferUsages::COPY_DST), Ok)
-    }
-
-    fn put(&self, buffer: Buffer) {
-        let mut idle = self.0.lock();
-        idle.push(buffer);
-        // One of the size that there are more of makes room.
-        idle.sort_by_key(Buffer::size);
-        if idle.len() > MAX_IDLE {
-            idle.remove(MAX_IDLE / 2);
-        }
-    }
-}
 
 /// A copy to a staging buffer that has been submitted.
 struct Transfer {
@@ -102,8 +66,7 @@ impl Gpu {
     }
 
     fn start(&self, source: Option<&Buffer>, piece: Piece, staging: Buffer, with_records: bool) -> Result<Transfer> {
-        self.wait_for_turn()?;
-        let mut queue = self.queue.lock();
+        let mut queue = self.queue_at_its_turn()?;
         if with_records {
             queue.fetch_records(&staging);
         }

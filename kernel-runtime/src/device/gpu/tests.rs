@@ -3,7 +3,7 @@
 use super::pipelines::{Recipe, Signature};
 use super::*;
 use crate::device::Engine;
-use crate::device::tests::{Sketch, add};
+use crate::device::tests::{Sketch, add, launch};
 use crate::{Backend, DType, Device, ErrorKind, Tensor};
 
 fn gpu(device: &Device) -> &Gpu {
@@ -22,11 +22,14 @@ fn compile(device: &Device, source: String) -> Result<Arc<Pipeline>> {
 fn pipelines_are_shared_and_a_failed_compile_does_no_harm() -> Result<()> {
     let device = Device::open(Backend::Gpu, false)?;
     let source = wgsl::print(&Sketch::new("nothing", 0, 1).0, &crate::Target::portable()).unwrap().source;
-    let error = compile(&device, format!("{source} misplaced_word")).err().unwrap();
+    let broken = compile(&device, format!("{source} misplaced_word"))?;
+    gpu(&device).wait_for_compiler(&broken)?;
+    let error = broken.error().unwrap();
     assert!(error.kind() == ErrorKind::Kernel && error.reason().contains("misplaced_word"), "{error}");
 
     let pipeline = compile(&device, source.clone())?;
     assert!(Arc::ptr_eq(&pipeline, &compile(&device, source)?));
+    gpu(&device).context.compiler.finish();
     assert_eq!(Arc::strong_count(&pipeline), 1);
     gpu(&device).launch(&pipeline, &[], &[0], [1; 3], 0.0)?;
     device.synchronize()
@@ -37,7 +40,7 @@ fn pipelines_are_shared_and_a_failed_compile_does_no_harm() -> Result<()> {
 fn a_buffer_bound_for_reading_and_for_writing_is_refused_at_once() -> Result<()> {
     let device = Device::open(Backend::Gpu, false)?;
     let (program, x) = (device.compile(&Sketch::add(2), None)?, Tensor::zeros(&device, &[1], DType::U32)?);
-    let error = device.dispatch(&program, &[Binding::Storage(x.storage(), 0); 2], &[0, 1], [1; 3], 0.0).unwrap_err();
+    let error = launch(&program, [&x, &x], &[0, 1], [1; 3]).unwrap_err();
     assert_eq!((error.kind(), x.to_vec::<u32>()?), (ErrorKind::Kernel, vec![0]));
     Ok(())
 }
@@ -116,11 +119,100 @@ fn a_launch_that_would_overfill_a_submission_starts_the_next() -> Result<()> {
     let device = Device::open(Backend::Gpu, false)?;
     let source = wgsl::print(&Sketch::new("nothing", 0, 1).0, &crate::Target::portable()).unwrap().source;
     let (pipeline, gpu) = (compile(&device, source)?, gpu(&device));
+    gpu.wait_for_compiler(&pipeline)?;
     let submissions = [0.4, 0.4, 0.4, 0.5, 3.0, 0.1].map(|load| {
         gpu.launch(&pipeline, &[], &[0], [1; 3], load).unwrap();
         gpu.queue.lock().in_flight.len()
     });
     assert_eq!(submissions, [0, 0, 1, 1, 2, 3]);
+    device.synchronize()
+}
+
+/// Keeps every compiler thread busy until the result is dropped.
+fn stall_the_compiler(device: &Device) -> Vec<std::sync::mpsc::Sender<()>> {
+    let stall = |_| {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        gpu(device).context.compiler.give(Box::new(move || _ = receiver.recv()), Box::new(|| ()));
+        sender
+    };
+    (0..std::thread::available_parallelism().map_or(1, usize::from)).map(stall).collect()
+}
+
+#[test]
+#[ignore = "needs a GPU adapter"]
+fn launches_and_uploads_go_on_in_order_while_their_kernels_compile() -> Result<()> {
+    let device = Device::open(Backend::Gpu, false)?;
+    let (known, mut x) = (device.compile(&Sketch::add(2), None)?, Tensor::zeros(&device, &[1], DType::U32)?);
+    add(&known, &x, &[0, 0])?.to_vec::<u32>()?;
+    let stall = stall_the_compiler(&device);
+    let new = device.compile(&Sketch::add(3), None)?;
+    let mut sums = Vec::new();
+    for round in 0..1500 {
+        x = add(&known, &add(&new, &x, &[0, 0, 2])?, &[0, 1])?;
+        sums.push(add(&known, &Tensor::from_slice(&device, &[round], &[1])?, &[0, 7])?);
+    }
+    assert!(new.doubtful_pipeline().is_some() && gpu(&device).queue.lock().held_count() > 1);
+    drop(stall);
+    assert_eq!(x.to_vec::<u32>()?, [4500]);
+    for round in (0..1500_u32).step_by(97) {
+        assert_eq!(sums[round as usize].to_vec::<u32>()?, [round + 7]);
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU adapter"]
+fn a_wait_for_the_compiler_can_be_given_up_and_bounds_what_is_held() -> Result<()> {
+    static ASKED: AtomicBool = AtomicBool::new(false);
+    let device = Device::open(Backend::Gpu, false)?;
+    device.interrupt_waits_when(|| !ASKED.swap(true, Relaxed));
+    let stall = stall_the_compiler(&device);
+    let (program, mut x) = (device.compile(&Sketch::add(2), None)?, Tensor::zeros(&device, &[1], DType::U32)?);
+    while !ASKED.load(Relaxed) {
+        x = add(&program, &x, &[0, 1])?;
+    }
+    assert_eq!(gpu(&device).queue.lock().held_count(), queue::MAX_HELD + 1);
+    ASKED.store(false, Relaxed);
+    assert_eq!(x.to_vec::<u32>().unwrap_err().kind(), ErrorKind::Interrupted);
+    drop(stall);
+    assert_eq!(x.to_vec::<u32>()?, [device.launch_count() as u32]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU adapter"]
+fn a_kernel_that_does_not_compile_spoils_only_what_depends_on_it() -> Result<()> {
+    let device = Device::open(Backend::Gpu, false)?;
+    let [good, mut broken] = [2, 2].map(|words| device.compile(&Sketch::add(words), None).unwrap());
+    let signature = Signature { buffers: 2, written: 2 };
+    let source = "misplaced_word".into();
+    let recipe = Recipe { source, signature, immediate_bytes: 0, may_loop_forever: false, multiplies_fragments: false };
+    let pipeline = gpu(&device).pipelines.get(&gpu(&device).context, recipe)?;
+    Arc::get_mut(&mut broken).unwrap().code = crate::device::program::Code::Gpu(pipeline);
+    let x = Tensor::zeros(&device, &[1], DType::U32)?;
+    // In the second round the failure is known at the launch.
+    for _ in 0..2 {
+        let (spoiled, sound) = (add(&good, &add(&broken, &x, &[0, 1])?, &[0, 1])?, add(&good, &x, &[0, 5])?);
+        let error = spoiled.to_vec::<u32>().unwrap_err();
+        assert_eq!((error.kind(), error.operator()), (ErrorKind::Kernel, Some("add")));
+        assert_eq!(sound.to_vec::<u32>()?, [5]);
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU adapter"]
+fn a_damaged_cache_of_pipelines_is_rebuilt() -> Result<()> {
+    let (device, folder) = (Device::open(Backend::Gpu, false)?, tempfile::tempdir().unwrap());
+    let (raw, path) = (&gpu(&device).context.device, folder.path().join("pipelines"));
+    let is_vulkan = raw.adapter_info().backend == wgpu::Backend::Vulkan;
+    assert_eq!(raw.features().contains(wgpu::Features::PIPELINE_CACHE), is_vulkan);
+    if is_vulkan {
+        std::fs::write(&path, "tilewright pipelines 1\nand then nonsense").unwrap();
+        disk_cache::DiskCache::at(raw, path.clone()).save();
+        let rebuilt = disk_cache::read(&path).unwrap();
+        assert_eq!(disk_cache::DiskCache::at(raw, path).raw.get_data(), Some(rebuilt));
+    }
     device.synchronize()
 }
 

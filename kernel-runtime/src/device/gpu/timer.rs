@@ -1,32 +1,10 @@
 //! The GPU's own time for a compute pass.
 
 use super::Gpu;
+use super::timestamps::{BYTES, Timer};
 use crate::Result;
 use std::time::Duration;
-use wgpu::{BufferUsages, CommandEncoder, ComputePassTimestampWrites};
-
-const BYTES: usize = 2 * size_of::<u64>();
-
-/// The timestamps of a pass's start and end, and the buffer that they are read from.
-#[derive(Clone)]
-pub(super) struct Timer {
-    queries: wgpu::QuerySet,
-    ticks: wgpu::Buffer,
-}
-
-impl Timer {
-    pub fn writes(&self) -> ComputePassTimestampWrites<'_> {
-        ComputePassTimestampWrites {
-            query_set: &self.queries,
-            beginning_of_pass_write_index: Some(0),
-            end_of_pass_write_index: Some(1),
-        }
-    }
-
-    pub fn resolve(&self, encoder: &mut CommandEncoder) {
-        encoder.resolve_query_set(&self.queries, 0..2, &self.ticks, 0);
-    }
-}
+use wgpu::BufferUsages;
 
 impl Gpu {
     pub fn has_timestamps(&self) -> bool {
@@ -34,7 +12,7 @@ impl Gpu {
     }
 
     /// The time of the pass that `queue` launches in.
-    pub fn time_pass(&self, queue: &dyn Fn() -> Result<()>) -> Result<Duration> {
+    pub fn time_pass(&self, queue: impl FnOnce() -> Result<()>) -> Result<Duration> {
         let descriptor = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
         let timer = Timer {
             queries: self.context.guard(|| self.context.device.create_query_set(&descriptor))?,

@@ -3,7 +3,7 @@
 //! `Queue::write_buffer` would do this, but wgpu loses the device when it has no memory for that call's staging.
 
 use super::Context;
-use crate::device::storage::split_words;
+use crate::device::buffer::split_words;
 use crate::{ErrorKind, Result};
 use std::sync::mpsc;
 use wgpu::{Buffer, BufferUsages};

@@ -6,13 +6,28 @@
 #[cfg(test)]
 mod tests;
 
-use super::Memory;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 /// The driver packs buffers end to end, so one of another size would push all later ones off their cache lines.
 pub(super) const GRANULE: u64 = 512;
+
+/// What a [`Device`](crate::Device) holds for tensors, in bytes of whole buffers. Staging buffers and compiled kernels are not counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Memory {
+    /// Held by living tensors.
+    pub in_use: u64,
+    /// Waiting in the pool for new tensors.
+    pub idle: u64,
+    /// The most in use at once, since the device was opened or `Device::reset_peak_memory` was called.
+    pub peak_in_use: u64,
+    /// Likewise, the most in use and idle together.
+    pub peak_held: u64,
+    /// How many times the pool had no buffer for a tensor, so that the driver was asked for one.
+    pub allocations: u64,
+}
 
 /// A buffer serves one size only, so a loop needs more than its peak. This says how much more the device may hold.
 #[derive(Clone, Copy)]

@@ -79,7 +79,8 @@ pub(crate) fn multiply<B: Scalarwise>(
         return Err(Error::new(
             ErrorKind::Unsupported,
             "the product is past the limit of 2^31 - 1 results, or terms in one sum",
-        ));
+        )
+        .past_a_limit());
     }
     // The kernels leave out the checks of indices that these extents bound.
     assert_eq!(

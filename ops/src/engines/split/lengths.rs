@@ -25,7 +25,7 @@ pub(super) fn choose(extents: &[usize], cuts: &[Cut<'_>]) -> Result<Dims> {
                 let part =
                     format!("the smallest part of a tensor that can be computed alone, of sizes {:?}", sizes.sizes());
                 let cause = format!("{part}, takes {bytes} bytes, past the binding limit of {limit} bytes on {name}");
-                return Err(Error::new(ErrorKind::Unsupported, cause));
+                return Err(Error::new(ErrorKind::Unsupported, cause).past_a_limit());
             };
             let half = lengths[axis].div_ceil(2);
             lengths[axis] = if half > ALIGNMENT { half.next_multiple_of(ALIGNMENT) } else { half };

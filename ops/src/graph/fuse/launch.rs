@@ -53,17 +53,20 @@ fn sources(leaves: &[Leaf]) -> Vec<Source<'_>> {
 }
 
 impl Kernel {
-    pub(in crate::graph) fn launch(&self, capture: &Capture) -> Result<()> {
+    /// With `exact`, a map or a reduction has its sizes and strides as constants.
+    pub(in crate::graph) fn launch(&self, exact: Option<&Capture>) -> Result<()> {
+        let specialised =
+            |launch: &dyn Fn() -> Result<()>| exact.map_or_else(launch, |capture| capture.exactly(launch));
         let stored: Nodes = self.stores.iter().map(|store| store.node).collect();
         let outputs = self.stores.iter().map(|store| store.access.compact(&self.sizes)).collect::<Result<Vec<_>>>()?;
         match &self.core {
             Core::Map => {
                 let leaves = self.leaves(&stored);
                 let (body, leaves) = (self.body(0, &leaves, &stored), self.values(&leaves)?);
-                capture.exactly(|| map::run(body, &sources(&leaves), &outputs.iter().collect::<Vec<_>>()))
+                specialised(&|| map::run(body.clone(), &sources(&leaves), &outputs.iter().collect::<Vec<_>>()))
             }
             &Core::Reduction { axes, fold, dtype } => {
-                capture.exactly(|| self.reduce(axes, fold, dtype, &stored, &outputs))
+                specialised(&|| self.reduce(axes, fold, dtype, &stored, &outputs))
             }
             Core::Product(matrices) => self.multiply(matrices, &stored, outputs),
         }

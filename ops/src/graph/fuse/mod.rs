@@ -11,14 +11,14 @@ pub(super) use pattern::Pattern;
 
 use crate::engines::recorded::{self, Access, FusionStep, Kernel};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::{collections::BTreeSet, rc::Rc};
+use std::collections::BTreeSet;
 use tilewright_runtime::{Target, capture::Capture};
 
 /// A broadcast value of more nodes than this is stored, and not computed again at each repeat.
 const MOST_REPEATED_NODES: usize = 48;
 
 /// What `work` gives, and its steps in order, each in its simplest form.
-pub(super) fn steps_of<T>(capture: &Rc<Capture>, work: impl FnOnce() -> T) -> (T, Vec<FusionStep>) {
+pub(super) fn steps_of<T>(capture: &Capture, work: impl FnOnce() -> T) -> (T, Vec<FusionStep>) {
     let (result, steps) = recorded::steps_of(capture, work);
     let simplified = |step| match step {
         FusionStep::Kernel(kernel) => FusionStep::Kernel(Box::new(kernel.simplified(&[]))),

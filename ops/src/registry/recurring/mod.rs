@@ -4,7 +4,7 @@
 mod tests;
 
 use super::{Operator, Value};
-use crate::form::{Exact, Form, tensors_in};
+use crate::form::{Form, gather, hash_all, hash_value, tensors_in};
 use smallvec::SmallVec;
 use std::hash::{Hash, Hasher};
 use tilewright_runtime::{Device, Result, Tensor, capture::replay_recurring};
@@ -19,11 +19,11 @@ pub(super) struct Call<'a> {
 impl Call<'_> {
     /// None if there is no plan for this call, and nothing has run.
     pub fn replay(&self, device: &Device) -> Option<Result<Value>> {
-        let mut tensors = SmallVec::new();
+        let mut tensors = SmallVec::<[&Tensor; 8]>::new();
         let keywords = self.kwargs.iter().map(|(_, value)| value);
         self.args.iter().chain(keywords).try_for_each(|value| gather(value, &mut tensors))?;
-        let replayed = replay_recurring(device, self, &tensors, |placeholders| self.run_on(device, placeholders))?;
-        Some(replayed.map(|(outputs, form)| form.filled(&mut outputs.into_iter())))
+        let finish = |outputs: Vec<Tensor>, form: &Form| form.filled(&mut outputs.into_iter());
+        replay_recurring(device, self, &tensors, |placeholders| self.run_on(device, placeholders), finish)
     }
 
     fn run_on(&self, device: &Device, tensors: &[&Tensor]) -> Option<(Vec<Tensor>, Form)> {
@@ -45,33 +45,4 @@ impl Hash for Call<'_> {
             hash_value(value, state);
         }
     }
-}
-
-fn hash_all(values: &[Value], state: &mut impl Hasher) {
-    values.len().hash(state);
-    values.iter().for_each(|value| hash_value(value, state));
-}
-
-fn hash_value(value: &Value, state: &mut impl Hasher) {
-    std::mem::discriminant(value).hash(state);
-    match value {
-        Value::None | Value::Tensor(_) | Value::Sparse(_) => {}
-        Value::Number(number) => Exact(*number).hash(state),
-        Value::Str(text) => text.hash(state),
-        Value::DType(dtype) => dtype.hash(state),
-        Value::Layout(layout) => layout.hash(state),
-        Value::MemoryFormat(format) => format.hash(state),
-        Value::List(items) => hash_all(items, state),
-    }
-}
-
-/// None for a sparse tensor, which no plan takes.
-fn gather<'a>(value: &'a Value, tensors: &mut SmallVec<[&'a Tensor; 8]>) -> Option<()> {
-    match value {
-        Value::Tensor(tensor) => tensors.push(tensor),
-        Value::List(items) => items.iter().try_for_each(|item| gather(item, tensors))?,
-        Value::Sparse(_) => return None,
-        _ => {}
-    }
-    Some(())
 }

@@ -1,0 +1,189 @@
+//! A device's plans, for operators, graphs and an author's own work alike. The one used longest ago is dropped first.
+
+use super::{plan::Plan, replay, replay::Replay};
+use crate::{Device, Result, Tensor};
+use parking_lot::RwLock;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
+use smallvec::SmallVec;
+use std::{
+    any::Any,
+    hash::{BuildHasher, Hash, Hasher},
+    sync::Arc,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+/// The most weight that is kept. An entry weighs 1, and 1 more for each launch of its plan.
+const CAPACITY: usize = 1 << 16;
+
+/// What tells a plan from all others: the work, the device's settings, and the layouts of the inputs.
+pub struct PlanKey {
+    /// All that the work and the settings feed a hasher, which tells them from others without owning them.
+    bytes: Bytes,
+    /// Of those and the layouts, which the plan itself holds.
+    hash: u64,
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct Bytes(SmallVec<[u8; 256]>);
+
+impl Hasher for Bytes {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        FxBuildHasher.hash_one(&self.0)
+    }
+}
+
+/// A plan, with whatever its maker wants to know about it beside its tensors.
+pub struct CachedPlan<Note: ?Sized = dyn Any + Send + Sync> {
+    key: Box<[u8]>,
+    pub(super) plan: Plan,
+    /// It must hold no tensor, or the device would never be freed.
+    note: Note,
+}
+
+impl CachedPlan {
+    /// The note that it was kept with, if that is a `T`.
+    pub fn note<T: Any>(&self) -> Option<&T> {
+        self.note.downcast_ref()
+    }
+
+    /// As [`Replay::run`], but each input is let go of after its last use.
+    pub fn run_taking(&self, device: &Device, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
+        replay::check(&self.plan, device, &inputs)?;
+        self.plan.run_taking(device, inputs)
+    }
+}
+
+/// What is known of some work.
+#[derive(Clone)]
+pub(super) enum Known {
+    SeenOnce,
+    CannotBeCaptured,
+    Planned(Arc<CachedPlan>),
+}
+
+impl PlanKey {
+    /// `work` must name the work, and hash all that it depends on besides the inputs' layouts.
+    #[inline]
+    pub fn new(device: &Device, work: impl Hash, inputs: &[&Tensor]) -> Self {
+        let (mut bytes, mut hasher) = (Bytes::default(), FxHasher::default());
+        (work, device.modes()).hash(&mut bytes);
+        hasher.write(&bytes.0);
+        inputs.iter().for_each(|input| input.layout().hash(&mut hasher));
+        Self { bytes, hash: hasher.finish() }
+    }
+
+    /// The plan with this key, if the device has it and it fits the inputs.
+    pub fn find(&self, device: &Device, inputs: &[&Tensor]) -> Option<Arc<CachedPlan>> {
+        let Known::Planned(cached) = self.look_up(device)? else { return None };
+        cached.plan.fits(device, inputs).then_some(cached)
+    }
+
+    /// Gives a plan to its device, under this key.
+    pub fn keep(&self, replay: Replay, note: impl Any + Send + Sync) -> Arc<CachedPlan> {
+        self.keep_plan(&replay.device, replay.plan, note)
+    }
+
+    pub(super) fn keep_plan(&self, device: &Device, plan: Plan, note: impl Any + Send + Sync) -> Arc<CachedPlan> {
+        let cached: Arc<CachedPlan> = Arc::new(CachedPlan { key: self.bytes.0[..].into(), plan, note });
+        self.remember(device, Known::Planned(cached.clone()));
+        cached
+    }
+
+    #[inline]
+    pub(super) fn look_up(&self, device: &Device) -> Option<Known> {
+        let known = device.attached::<PlanCache>().0.read().get(self.hash)?.clone();
+        Some(known).filter(|known| !matches!(known, Known::Planned(cached) if *cached.key != *self.bytes.0))
+    }
+
+    pub(super) fn remember(&self, device: &Device, known: Known) {
+        let weight = 1 + if let Known::Planned(cached) = &known { cached.plan.launch_count() } else { 0 };
+        device.attached::<PlanCache>().0.write().insert(self.hash, known, weight, CAPACITY);
+    }
+}
+
+pub(crate) fn forget_plans(device: &Device) {
+    *device.attached::<PlanCache>().0.write() = Lru::default();
+}
+
+/// Of two keys whose hashes collide, the later is kept.
+#[derive(Default)]
+struct PlanCache(RwLock<Lru<Known>>);
+
+/// A use only stamps its entry, so that threads can look up side by side. The stamps are sorted when room is needed.
+struct Lru<T> {
+    entries: FxHashMap<u64, Entry<T>>,
+    weight: usize,
+    /// It counts insertions.
+    clock: u64,
+}
+
+struct Entry<T> {
+    value: T,
+    weight: usize,
+    last_used: AtomicU64,
+}
+
+impl<T> Default for Lru<T> {
+    fn default() -> Self {
+        Self { entries: FxHashMap::default(), weight: 0, clock: 0 }
+    }
+}
+
+impl<T> Lru<T> {
+    #[inline]
+    fn get(&self, hash: u64) -> Option<&T> {
+        let entry = self.entries.get(&hash)?;
+        entry.last_used.store(self.clock, Relaxed);
+        Some(&entry.value)
+    }
+
+    fn insert(&mut self, hash: u64, value: T, weight: usize, capacity: usize) {
+        self.remove(hash);
+        if self.weight + weight > capacity {
+            // An eighth more than is needed, so that sorting is rare.
+            self.shrink_to((capacity - capacity / 8).saturating_sub(weight));
+        }
+        self.entries.insert(hash, Entry { value, weight, last_used: self.clock.into() });
+        (self.weight, self.clock) = (self.weight + weight, self.clock + 1);
+    }
+
+    fn shrink_to(&mut self, weight: usize) {
+        let mut ages: Vec<_> =
+            self.entries.iter().map(|(&hash, entry)| (entry.last_used.load(Relaxed), hash)).collect();
+        ages.sort_unstable();
+        for (_, hash) in ages {
+            if self.weight <= weight {
+                break;
+            }
+            self.remove(hash);
+        }
+    }
+
+    fn remove(&mut self, hash: u64) {
+        self.weight -= self.entries.remove(&hash).map_or(0, |entry| entry.weight);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Lru;
+
+    #[test]
+    fn what_is_in_use_outlasts_any_number_of_newcomers_and_the_weight_is_bounded() {
+        let mut cache = Lru::default();
+        cache.insert(0, "used", 20, 64);
+        cache.insert(1, "unused", 20, 64);
+        for hash in 2..1000 {
+            cache.insert(hash, "new", 1 + hash as usize % 3, 64);
+            assert_eq!(cache.get(0), Some(&"used"));
+            assert!(
+                cache.weight <= 64 && cache.weight == cache.entries.values().map(|entry| entry.weight).sum::<usize>()
+            );
+        }
+        assert_eq!([1, 900, 990, 999].map(|hash| cache.get(hash).is_some()), [false, false, true, true]);
+    }
+}
