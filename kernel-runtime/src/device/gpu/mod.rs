@@ -106,8 +106,10 @@ impl Gpu {
     /// Submits what is queued.
     pub fn last_submission(&self) -> Result<Option<SubmissionIndex>> {
         self.context.check()?;
-        let is_empty = self.queue.lock().is_empty();
-        if is_empty { self.compiled_queue() } else { self.queue_at_its_turn() }?.last_submission()
+        if let Some(mut queue) = Some(self.compiled_queue()?).filter(|queue| queue.is_empty()) {
+            return queue.last_submission();
+        }
+        self.queue_at_its_turn()?.last_submission()
     }
 
     /// The pipeline is compiled on another thread, and can be launched meanwhile.
