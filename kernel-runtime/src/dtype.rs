@@ -5,7 +5,7 @@ use std::fmt;
 use tilewright_ir::{Format, Type};
 
 /// The type of a tensor's elements, or of a scalar in a kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum DType {
     /// One byte, 0 or 1.

@@ -15,6 +15,8 @@ mod notice;
 pub mod prelude;
 pub mod profile;
 mod recorder;
+#[doc(hidden)]
+pub mod remote;
 mod tensor;
 pub mod tile;
 pub mod tune;

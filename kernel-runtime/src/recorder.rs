@@ -21,6 +21,8 @@ pub(crate) enum Purpose {
     Replay,
     /// Unlike a replay, a manifest can ask for a buffer of zeros.
     Export,
+    /// The library that has the device will run them. It too can be asked for zeros.
+    Host,
 }
 
 #[derive(Clone, Copy)]
@@ -101,7 +103,7 @@ pub(crate) struct Invocation {
     pub program: Arc<Program>,
     pub parameters: Box<[u32]>,
     pub workgroups: [u32; 3],
-    load: f32,
+    pub load: f32,
     /// The operator that a fault would name.
     operator: Option<&'static str>,
 }
@@ -180,7 +182,7 @@ pub(crate) fn new_storage(device: &Device, bytes: u64) -> Result<Arc<Storage>> {
 
 /// Sets a new storage to zeros.
 pub(crate) fn clear(storage: &Storage) -> Result<()> {
-    if mode().noting == Some(Purpose::Export) {
+    if matches!(mode().noting, Some(Purpose::Export | Purpose::Host)) {
         RECORDER.with_borrow_mut(|recorder| recorder.notes.zeros.insert(storage.id()));
         return Ok(());
     }
@@ -194,6 +196,7 @@ pub(crate) fn refuse(what: &str) -> Result<()> {
         None => return Ok(()),
         Some(Purpose::Replay) => "captured",
         Some(Purpose::Export) => "exported",
+        Some(Purpose::Host) => "part of an operator of another library",
     };
     Err(Error::new(ErrorKind::Unsupported, format!("{what} cannot be {done}")).for_want_of_values())
 }
@@ -220,6 +223,11 @@ impl Recording {
     /// What has been noted since the last call of this.
     pub fn take(&self) -> Notes {
         replace_notes(Notes::default())
+    }
+
+    /// As [`take`](Self::take), but the zeros stay.
+    pub fn take_work(&self) -> Notes {
+        Notes { work: RECORDER.with_borrow_mut(|recorder| mem::take(&mut recorder.notes.work)), ..Notes::default() }
     }
 
     /// Runs `work` in a changed mode.

@@ -16,6 +16,7 @@ mod copy;
 mod create;
 mod detection;
 mod elementwise;
+pub mod extension;
 mod fft;
 mod form;
 pub mod graph;

@@ -4,6 +4,7 @@ mod backend;
 mod call;
 mod device;
 mod error;
+mod extension;
 mod graph;
 mod modes;
 mod ranks;
@@ -58,6 +59,7 @@ mod _tilewright {
         call::call,
         device::{adapters, synchronize, use_adapter},
         device_name,
+        extension::load_operators,
         graph::{PyCompiledGraph, compile_graph},
         launch_count, manual_seed, operators,
         tensor::{PySparseTensor, PyTensor, from_torch},

@@ -1,4 +1,4 @@
-//! Runs the tutorials, which check their own results, and keeps the kernels in `docs/tutorials.md` equal to theirs.
+//! Runs the tutorials, which check their own results, and keeps the code in the manual equal to theirs.
 
 #[path = "../../examples/convolution.rs"]
 mod convolution;
@@ -90,4 +90,19 @@ fn the_page_is_up_to_date() {
         page += &format!("<!-- from {path} -->\n```rust\n{}```\n{prose}", kernel_of(path));
     }
     assert_up_to_date("docs/tutorials.md", &page, "TILEWRIGHT_UPDATE=1 cargo test --test suite tutorials");
+}
+
+/// Each block of code that comes after a comment with a file's name is that whole file.
+#[test]
+fn the_page_for_authors_is_up_to_date() {
+    let old = read("docs/authors.md");
+    let mut sections = old.split("<!-- whole ");
+    let mut page = sections.next().unwrap().to_string();
+    for section in sections {
+        let (path, rest) = section.split_once(" -->\n```").expect("a block of code follows the comment");
+        let (language, rest) = rest.split_once('\n').expect("the block has lines");
+        let (_, prose) = rest.split_once("```\n").expect("the block ends");
+        page += &format!("<!-- whole {path} -->\n```{language}\n{}```\n{prose}", read(path));
+    }
+    assert_up_to_date("docs/authors.md", &page, "TILEWRIGHT_UPDATE=1 cargo test --test suite tutorials");
 }

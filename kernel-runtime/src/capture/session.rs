@@ -20,6 +20,18 @@ impl Capture {
         Ok(Self(Recording::begin(Purpose::Replay)))
     }
 
+    /// Starts a capture for another library to run, in which new tensors may be [zeros](Self::finish).
+    #[doc(hidden)]
+    pub fn begin_for_host() -> Self {
+        Self(Recording::begin(Purpose::Host))
+    }
+
+    /// The ids of the storages that must start as zeros.
+    #[doc(hidden)]
+    pub fn finish(self) -> Vec<u64> {
+        self.0.take().zeros.into_iter().collect()
+    }
+
     /// An error that names `what`, if this thread is capturing. It is for work that a replay could not repeat.
     pub fn refuse(what: &str) -> Result<()> {
         recorder::refuse(what)
@@ -39,13 +51,13 @@ impl Capture {
 
     /// The launches since the last call of this.
     pub fn take(&self) -> Vec<Launch> {
-        self.0.take().into_launches()
+        self.0.take_work().into_launches()
     }
 
     /// Runs `work`, parts of which may [`describe`](Self::describe) themselves, as they do for fusion. Gives all that was noted.
     #[doc(hidden)]
     pub fn take_described<T>(&self, work: impl FnOnce() -> T) -> (T, Vec<Noted>) {
-        (self.0.with(|mode| mode.takes_descriptions = true, work), self.0.take().work)
+        (self.0.with(|mode| mode.takes_descriptions = true, work), self.0.take_work().work)
     }
 
     /// Whether this thread is within [`take_described`](Self::take_described).

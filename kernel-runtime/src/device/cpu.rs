@@ -10,6 +10,8 @@ use tilewright_ir::interpreter;
 
 pub(super) struct Cpu {
     pub checking: bool,
+    /// It stands in for another library's device, so its kernels are kept as text and never run.
+    pub is_stand_in: bool,
 }
 
 impl Cpu {

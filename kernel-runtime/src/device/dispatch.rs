@@ -1,7 +1,7 @@
 //! Compiles kernels for a device, and queues their launches.
 
 use super::buffer::Window;
-use super::program::{Code, Program};
+use super::program::{Code, Program, translate, write_down};
 use super::record::{FIRST_RECORD, Record};
 use super::{Device, Engine, storage::Storage};
 use crate::{Error, ErrorKind, Result};
@@ -31,8 +31,12 @@ impl Device {
     /// A GPU's driver goes on compiling after this returns.
     pub(crate) fn compile(&self, kernel: &Kernel, tile: Option<[usize; 3]>) -> Result<Arc<Program>> {
         self.check_process()?;
-        let program = Program::new(kernel, tile, self.target(), self.0.engine.gpu());
-        program.map(Arc::new).map_err(|error| error.in_operator(&kernel.name))
+        let code = match &self.0.engine {
+            Engine::Cpu(cpu) if cpu.is_stand_in => write_down(kernel, self.target()),
+            engine => translate(kernel, self.target(), engine.gpu()),
+        };
+        let code = code.map_err(|error| error.in_operator(&kernel.name))?;
+        Ok(Arc::new(Program::new(kernel, tile, self.target(), code)))
     }
 
     /// Queues a launch. One with no workgroups does nothing, and is not counted.

@@ -37,7 +37,7 @@ pub use modes::Precision;
 pub use opening::Shortfall;
 pub use pool::Memory;
 pub(crate) use program::Program;
-pub(crate) use record::{FIRST_RECORD, RECORD_PARAMETER, word};
+pub(crate) use record::{FAULT_PARAMETER, FIRST_RECORD, RECORD_PARAMETER, word};
 pub use settings::Backend;
 pub(crate) use storage::Storage;
 pub use waits::Marker;
@@ -116,7 +116,12 @@ impl Device {
             return Err(Error::invalid("target", flaw));
         }
         let name = if checks { "emulating CPU interpreter with checks" } else { "emulating CPU interpreter" };
-        Ok(Self::with_engine(name.into(), target.clone(), Vec::new(), Engine::Cpu(Cpu { checking: checks })))
+        Ok(Self::with_engine(
+            name.into(),
+            target.clone(),
+            Vec::new(),
+            Engine::Cpu(Cpu { checking: checks, is_stand_in: false }),
+        ))
     }
 
     /// As [`open`](Self::open), for tests that take something away from the device, such as large bindings.
@@ -150,7 +155,12 @@ impl Device {
     fn open_interpreter(checking: bool, portable: bool) -> Self {
         let name = if checking { "CPU interpreter with checks" } else { "CPU interpreter" };
         let target = if portable { Target::portable() } else { Target::interpreter() };
-        Self::with_engine(name.into(), target, Vec::new(), Engine::Cpu(Cpu { checking }))
+        Self::with_engine(name.into(), target, Vec::new(), Engine::Cpu(Cpu { checking, is_stand_in: false }))
+    }
+
+    /// One on which launches can only be noted, for another library to run on a device of this name and target.
+    pub(crate) fn stand_in(name: &str, target: &Target, checking: bool) -> Self {
+        Self::with_engine(name.into(), target.clone(), Vec::new(), Engine::Cpu(Cpu { checking, is_stand_in: true }))
     }
 
     fn with_engine(name: String, target: Target, shortfalls: Vec<Shortfall>, engine: Engine) -> Self {
@@ -211,6 +221,10 @@ impl Device {
     /// The code that a kernel puts in its record to report this message. Never 0.
     pub(crate) fn fault_code(&self, message: Message) -> u32 {
         self.0.faults.messages.code(message)
+    }
+
+    pub(crate) fn fault_message(&self, code: u32) -> Option<Message> {
+        self.0.faults.messages.get(code)
     }
 
     /// The message of each code so far, from 1 up.

@@ -1,7 +1,7 @@
 //! A kernel as a device runs it.
 
 use super::gpu::{self, Gpu};
-use super::{dump, record::RECORD_PARAMETER};
+use super::{dump, record::FAULT_PARAMETER, record::RECORD_PARAMETER};
 use crate::{Error, ErrorKind, Result, Target};
 use std::sync::Arc;
 use tilewright_ir::{Kernel, Work, interpreter, wgsl};
@@ -27,9 +27,8 @@ pub(crate) struct Program {
 const THREAD_OPERATIONS: f32 = 2e8;
 
 impl Program {
-    /// With no `gpu`, it is for the interpreter.
-    pub(super) fn new(kernel: &Kernel, tile: Option<[usize; 3]>, target: &Target, gpu: Option<&Gpu>) -> Result<Self> {
-        Ok(Self {
+    pub(super) fn new(kernel: &Kernel, tile: Option<[usize; 3]>, target: &Target, code: Code) -> Self {
+        Self {
             name: kernel.name.clone(),
             workgroup_size: kernel.workgroup_size,
             tile,
@@ -38,8 +37,8 @@ impl Program {
             record_parameter: kernel.parameters.iter().rposition(|name| name == RECORD_PARAMETER),
             work: Work::of(kernel, target),
             load_of_an_operation: 1.0 / target.max_submission_work as f32,
-            code: translate(kernel, target, gpu)?,
-        })
+            code,
+        }
     }
 
     /// The share of [`Target::max_submission_work`] that a launch takes.
@@ -58,9 +57,14 @@ impl Program {
     /// The WGSL, which only a portable interpreter keeps.
     pub fn shader(&self) -> Option<&wgsl::Shader> {
         match &self.code {
-            Code::Gpu(_) => None,
+            Code::Gpu(_) | Code::Text(..) => None,
             Code::Cpu(_, shader) => shader.as_ref(),
         }
+    }
+
+    /// What a stand-in keeps: see [`Code::Text`].
+    pub fn text(&self) -> Option<(&str, &[usize])> {
+        if let Code::Text(text, fault_parameters) = &self.code { Some((text, fault_parameters)) } else { None }
     }
 
     pub fn written(&self) -> &[bool] {
@@ -84,9 +88,19 @@ impl Program {
 pub(super) enum Code {
     Gpu(Arc<gpu::Pipeline>),
     Cpu(Box<interpreter::Program>, Option<wgsl::Shader>),
+    /// The IR as JSON, and which of the parameters are codes of faults.
+    Text(String, Vec<usize>),
 }
 
-fn translate(kernel: &Kernel, target: &Target, gpu: Option<&Gpu>) -> Result<Code> {
+pub(super) fn write_down(kernel: &Kernel, target: &Target) -> Result<Code> {
+    check_limits(kernel, target)?;
+    let fault_parameters = (0..kernel.parameters.len()).filter(|&at| kernel.parameters[at] == FAULT_PARAMETER);
+    let text = serde_json::to_string(kernel).expect("the IR has no map, so it can be JSON");
+    Ok(Code::Text(text, fault_parameters.collect()))
+}
+
+/// With no `gpu`, it is for the interpreter.
+pub(super) fn translate(kernel: &Kernel, target: &Target, gpu: Option<&Gpu>) -> Result<Code> {
     check_limits(kernel, target)?;
     if let Some(folder) = dump::folder() {
         dump::write(folder, &kernel.name, &print(kernel, target)?.source)?;

@@ -18,6 +18,8 @@ pub(crate) mod word {
     pub const CLAIMED: u32 = 1 << 31;
 }
 
+/// The name of each launch-time value that is the code of a message. No argument can have it.
+pub(crate) const FAULT_PARAMETER: &str = "fault code";
 /// The name of the launch-time value that tells a kernel at which word its record starts.
 pub(crate) const RECORD_PARAMETER: &str = "fault_record";
 /// What that value is for word 0. Equal constants share a parameter, so this is one that nothing else has.

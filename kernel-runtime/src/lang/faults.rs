@@ -6,10 +6,10 @@ use super::{
 };
 use crate::{
     DType, OperatorScope,
-    device::{FIRST_RECORD, Message, RECORD_PARAMETER, word},
+    device::{FAULT_PARAMETER, FIRST_RECORD, Message, RECORD_PARAMETER, word},
     expansion::control::when,
 };
-use tilewright_ir::{Access, Atomic, Binary, Format, Space};
+use tilewright_ir::{Access, Atomic, Binary, Format, MemoryId, Space};
 
 /// Reports a fault with this message, which spoils the tensors that the launch writes. The thread goes on.
 pub fn raise(message: &str) {
@@ -34,14 +34,17 @@ fn code(text: &str, has_index: bool) -> Val<u32> {
             Message { source: OperatorScope::current().unwrap_or(trace.kernel), text: text.into(), has_index };
         trace.device.as_ref().map_or(1, |device| device.fault_code(message))
     });
-    Val::new(DType::U32, build(|builder| builder.hidden_constant("fault", code)))
+    Val::new(DType::U32, build(|builder| builder.hidden_constant(FAULT_PARAMETER, code)))
+}
+
+/// The memory that holds the device's records.
+pub(crate) fn records() -> MemoryId {
+    with_trace(|trace| *trace.faults.get_or_insert_with(|| trace.builder.memory("faults", Format::U32, Space::Storage)))
 }
 
 /// Changes a word of the launch's record, and gives what it was.
 fn update(op: Atomic, word: usize, value: Val<u32>) -> Val<u32> {
-    let memory = with_trace(|trace| {
-        *trace.faults.get_or_insert_with(|| trace.builder.memory("faults", Format::U32, Space::Storage))
-    });
+    let memory = records();
     // The device puts the record's place here at each launch. An export has one record, and leaves it as it is.
     let record = Val::<u32>::new(DType::U32, build(|builder| builder.hidden_constant(RECORD_PARAMETER, FIRST_RECORD)));
     let index = record.binary(Binary::Sub, Val::<u32>::from(FIRST_RECORD - word as u32));

@@ -7,7 +7,7 @@ mod cast;
 pub(crate) mod collective;
 mod compare;
 pub(crate) mod data;
-mod faults;
+pub(crate) mod faults;
 mod math;
 mod maybe;
 pub(crate) mod memory;

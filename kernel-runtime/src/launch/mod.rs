@@ -8,9 +8,11 @@ mod call;
 mod grid;
 mod signature;
 mod structs;
+mod text;
 mod windows;
 
 pub use arguments::Arguments;
 pub use call::{Call, Class};
 pub use grid::Grid;
 pub use structs::KernelArgument;
+pub(crate) use text::program_of_text;

@@ -23,6 +23,7 @@ pub(crate) trait Scalarwise: Clone + Hash + Eq + Send + Sync + 'static {
 pub(crate) enum Function {
     One(Formula),
     Several(Formulas),
+    Imported(Imported),
 }
 
 impl Function {
@@ -30,12 +31,58 @@ impl Function {
         match self {
             Self::One(formula) => formula.apply(arguments),
             Self::Several(formulas) => formulas.apply(arguments),
+            Self::Imported(imported) => imported.from.apply(imported.number, arguments),
         }
     }
 
     pub fn compute(&self) -> DType {
-        let (Self::One(Formula { compute, .. }) | Self::Several(Formula { compute, .. })) = self;
-        *compute
+        match self {
+            Self::One(Formula { compute, .. }) | Self::Several(Formula { compute, .. }) => *compute,
+            Self::Imported(imported) => imported.compute,
+        }
+    }
+}
+
+impl Scalarwise for Function {
+    fn apply(&self, arguments: Vector<Any>) -> Vector<Any> {
+        Self::apply(self, arguments)
+    }
+
+    fn fusable(&self) -> Option<Function> {
+        Some(*self)
+    }
+}
+
+/// Another library's formulas, by number.
+pub(crate) trait ImportedFormulas: Sync {
+    fn apply(&self, number: usize, arguments: Vector<Any>) -> Vector<Any>;
+}
+
+/// One of those.
+#[derive(Clone, Copy)]
+pub(crate) struct Imported {
+    pub from: &'static dyn ImportedFormulas,
+    pub number: usize,
+    pub compute: DType,
+}
+
+impl Imported {
+    fn key(&self) -> (usize, usize) {
+        (std::ptr::from_ref(self.from).addr(), self.number)
+    }
+}
+
+impl PartialEq for Imported {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Imported {}
+
+impl Hash for Imported {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
     }
 }
 

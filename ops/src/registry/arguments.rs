@@ -52,6 +52,18 @@ impl<'a> Arguments<'a> {
         Error::invalid(self.parameters[position].name(), "is missing")
     }
 
+    pub(crate) fn device(&self) -> &'a Device {
+        self.device
+    }
+
+    /// The arguments that the call has, in the order of their parameters.
+    pub(crate) fn by_keyword(&self) -> Result<Vec<(&'static str, &'a Value)>> {
+        let named = |(position, parameter): (usize, &Parameter)| {
+            Some(self.value(position).transpose()?.map(|value| (parameter.name(), value)))
+        };
+        self.parameters.iter().enumerate().filter_map(named).collect()
+    }
+
     fn value(&self, position: usize) -> Result<Option<&'a Value>> {
         let parameter = &self.parameters[position];
         let by_keyword = || self.keywords.iter().find(|(keyword, _)| parameter.answers_to(keyword)).map(|(_, v)| v);

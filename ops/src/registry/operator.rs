@@ -1,10 +1,11 @@
 //! An entry of the registry.
 
 use super::{Arguments, Parameter, Value, recurring::Call, stem};
+use std::{fmt, panic::RefUnwindSafe};
 use tilewright_runtime::{Device, OperatorScope, Result};
 
 /// What an operator does beside giving new tensors, or what else those who call it by name must know.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Effect {
     /// Its result is another layout over the storage of an argument, unless no layout will do.
@@ -23,7 +24,6 @@ pub enum Effect {
 }
 
 /// What [`ops!`](crate::ops) writes for an operator.
-#[derive(Debug)]
 #[doc(hidden)]
 pub struct Declaration {
     /// The name, then the aliases.
@@ -33,7 +33,13 @@ pub struct Declaration {
     pub doc_lines: &'static [&'static str],
     pub parameters: &'static [Parameter],
     pub returns: &'static str,
-    pub run: fn(&Arguments<'_>) -> Result<Value>,
+    pub run: &'static (dyn Fn(&Arguments<'_>) -> Result<Value> + Sync + RefUnwindSafe),
+}
+
+impl fmt::Debug for Declaration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Declaration").field("names", &self.names).finish_non_exhaustive()
+    }
 }
 
 /// An operator: its description, and a way to run it.
@@ -123,7 +129,7 @@ impl Operator {
             .map_err(|error| error.in_operator(self.name()))
     }
 
-    pub(super) fn run_plainly(&self, device: &Device, args: &[Value], kwargs: &[(&str, Value)]) -> Result<Value> {
+    pub(crate) fn run_plainly(&self, device: &Device, args: &[Value], kwargs: &[(&str, Value)]) -> Result<Value> {
         (self.declaration.run)(&Arguments::bind(self.parameters(), device, args, kwargs)?)
     }
 

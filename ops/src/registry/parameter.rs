@@ -4,7 +4,7 @@ use super::{Decode, Value};
 use tilewright_runtime::Literal;
 
 /// What a [`Parameter`] takes, or a list of. Each says its type in Rust.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Kind {
     /// `&Tensor`, and in a slice `Tensor` or `Option<Tensor>`.
@@ -47,7 +47,16 @@ pub struct Parameter {
 impl Parameter {
     #[doc(hidden)]
     pub const fn of<'a, T: Decode<'a>>(identifier: &'static str, rust_type: &'static str) -> Self {
-        let (kind, is_list, is_optional) = (T::KIND, T::IS_LIST, T::IS_OPTIONAL);
+        Self::new(identifier, rust_type, T::KIND, T::IS_LIST, T::IS_OPTIONAL)
+    }
+
+    pub(crate) const fn new(
+        identifier: &'static str,
+        rust_type: &'static str,
+        kind: Kind,
+        is_list: bool,
+        is_optional: bool,
+    ) -> Self {
         Self { identifier, rust_type, default: None, kind, is_list, is_optional, is_pair: false }
     }
 

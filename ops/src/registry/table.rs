@@ -207,7 +207,7 @@ macro_rules! __declaration {
                 doc_lines: &[$($doc),+],
                 parameters: &const { [$($about$(.or(stringify!($written)))?),*] },
                 returns: stringify!($returns),
-                run: decode_and_run,
+                run: &decode_and_run,
             }
         }
     };

@@ -30,7 +30,7 @@ pub enum Value {
 pub type Pair = [i64];
 
 /// A way to store a tensor, as `torch.layout`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Layout {
     /// A [`Tensor`].
@@ -40,7 +40,7 @@ pub enum Layout {
 }
 
 /// The order of a new tensor's axes in memory, as `torch.memory_format`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum MemoryFormat {
     /// Row-major.

@@ -18,9 +18,10 @@ from . import (  # noqa: F401
     _tracing,
 )
 from ._backendbench import Backend
+from ._extension import define_operators
 from ._fallback import FallbackWarning
 
-__all__ = ["Backend", "FallbackWarning"]
+__all__ = ["Backend", "FallbackWarning", "define_operators"]
 
 _device.register()
 _dispatch.register()

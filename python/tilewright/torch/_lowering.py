@@ -7,7 +7,7 @@ import torch
 
 from .._tilewright import _Builder, _Variable
 from ._random import dropout_scale
-from ._table import NATIVE, Operator, aten
+from ._table import AUTHORED, NATIVE, Operator, aten
 
 
 class Emitter:
@@ -130,7 +130,8 @@ def _bernoulli(emit: Emitter, like: Like, input: _Variable, p: float, *_: Any) -
 
 
 def can_lower(op: Operator) -> bool:
-    return op in _RULES or op in NATIVE and not (op._schema.is_mutable or torch.Tag.nondeterministic_seeded in op.tags)
+    is_in_rust = op in NATIVE or op in AUTHORED
+    return op in _RULES or is_in_rust and not (op._schema.is_mutable or torch.Tag.nondeterministic_seeded in op.tags)
 
 
 def lower(emit: Emitter, op: Operator, like: Like | list[Like | None], args: Any, kwargs: dict[str, Any]) -> Any:
@@ -138,7 +139,7 @@ def lower(emit: Emitter, op: Operator, like: Like | list[Like | None], args: Any
     by_position = [
         args[position] if position < len(args) else kwargs.get(parameter.name, parameter.default_value)
         for position, parameter in enumerate(op._schema.arguments)
-        if parameter.name not in ("device", "pin_memory")
+        if op in AUTHORED or parameter.name not in ("device", "pin_memory")
     ]
     if op in _RULES:
         return _RULES[op](emit, like, *by_position)

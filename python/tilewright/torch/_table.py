@@ -22,6 +22,8 @@ KERNELS: dict[Operator, Function] = {}
 COMPOSITIONS: dict[Operator, Function] = {}
 #: Compositions that autograd follows, so that their gradients need no operator of their own.
 FOLLOWED: set[Operator] = set()
+#: The operators of authors' modules, which `define_operators` has put in the registry.
+AUTHORED: set[Operator] = set()
 
 
 def overload(name: str) -> "Operator | None":

@@ -1,5 +1,7 @@
 //! Operators of a crate that knows only `tilewright` are like its own.
 
+mod extension;
+
 use std::sync::Once;
 use tilewright::{
     Device, ErrorKind, Result, Tensor,

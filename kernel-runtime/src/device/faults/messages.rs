@@ -27,15 +27,18 @@ impl Messages {
         index as u32 + 1
     }
 
+    pub fn get(&self, code: u32) -> Option<Message> {
+        self.0.lock().get(code.checked_sub(1)? as usize).cloned()
+    }
+
     pub fn all(&self) -> Vec<String> {
         self.0.lock().iter().map(|Message { source, text, .. }| format!("{source}: {text}")).collect()
     }
 
     /// The fault in the record of a launch that `operator` made, if there is one.
     pub fn explain(&self, record: Record, operator: Option<&str>) -> Option<Error> {
-        let code = record[word::CODE];
-        let position = code.checked_sub(1)? as usize;
-        let Some(Message { source, mut text, has_index }) = self.0.lock().get(position).cloned() else {
+        let code = Some(record[word::CODE]).filter(|&code| code != 0)?;
+        let Some(Message { source, mut text, has_index }) = self.get(code) else {
             return Some(Error::new(ErrorKind::Fault, format!("a kernel reported unknown fault {code}")));
         };
         if has_index {
