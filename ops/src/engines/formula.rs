@@ -1,6 +1,7 @@
 //! What an engine computes from the elements that it loads.
 
 use std::hash::{Hash, Hasher};
+use std::panic::RefUnwindSafe;
 use tilewright_runtime::{OperatorScope, prelude::*};
 
 /// GPU code from some scalars to others. A kernel is specialised on it, so it is also plain data.
@@ -53,8 +54,8 @@ impl Scalarwise for Function {
     }
 }
 
-/// Another library's formulas, by number.
-pub(crate) trait ImportedFormulas: Sync {
+/// Another library's formulas, by number. Without `RefUnwindSafe`, kernels would take any fused body for changeable.
+pub(crate) trait ImportedFormulas: Sync + RefUnwindSafe {
     fn apply(&self, number: usize, arguments: Vector<Any>) -> Vector<Any>;
 }
 

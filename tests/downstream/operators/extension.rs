@@ -2,7 +2,7 @@
 
 use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use tilewright::ops::graph::Graph;
+use tilewright::ops::graph::{Graph, InputKind};
 use tilewright::ops::{self, Value, extension};
 use tilewright::{Backend, ErrorKind, Result, prelude::*};
 
@@ -131,6 +131,19 @@ fn a_formula_with_loops_fuses_and_reports_its_fault() -> Result<()> {
     assert_eq!(device.launch_count(), 1);
     let error = tensors(run([-1, 0, -7, -16])?)[0].to_vec::<i32>().unwrap_err();
     assert_eq!(error.to_string(), "guest.collatz.default: the start is not positive");
+    Ok(())
+}
+
+#[test]
+fn a_formula_fuses_into_a_sum_of_columns() -> Result<()> {
+    let (device, mut graph) = (device()?, Graph::new());
+    let x = graph.input("x", InputKind::Tensor(None));
+    let steps = graph.call("guest.collatz", [x.into()])?;
+    let sums = graph.call("aten.sum.dim_IntList", [steps.into(), [0].into()])?;
+    graph.output(sums)?;
+    let x = Tensor::from_slice(&device, &[[6.0_f32, 7.0]; 6].concat(), &[6, 2])?;
+    assert_eq!(tensors(Value::List(graph.compile(&device).run(&[x.into()])?))[0].to_vec::<f32>()?, [48.0, 96.0]);
+    assert_eq!(device.launch_count(), 1);
     Ok(())
 }
 
