@@ -1,7 +1,7 @@
 //! Kernels, statements and values.
 
 use crate::text::{Static, intern_name, read_lanes, write_lanes};
-use crate::{Format, Location, Message, Role, Type};
+use crate::{Format, Location, Message, Role, Spread, Type};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -140,6 +140,10 @@ pub enum Op {
     FragmentAdd(ValueId, ValueId),
     /// A sum times an `F32` that is the same in the whole subgroup.
     FragmentScale(ValueId, ValueId),
+    /// One of this thread's elements of a sum, by its position in the target's [`Spread`].
+    FragmentElement(ValueId, u8),
+    /// A fragment of this thread's `F32` elements: a sum if the format is f32, and else a left operand, rounded to it.
+    FragmentOf(Format, [ValueId; Spread::ELEMENTS]),
 }
 
 /// All are `U32`.
@@ -325,7 +329,8 @@ impl Op {
             Op::Constant(_) | Op::Parameter(_) | Op::Builtin(_) | Op::Counter | Op::Read(_) => SmallVec::new(),
             Op::Subgroup(Subgroup::Shuffle(b) | Subgroup::ShuffleXor(b), a) | Op::Binary(_, a, b) => [a, b][..].into(),
             Op::FragmentAdd(a, b) | Op::FragmentScale(a, b) => [a, b][..].into(),
-            Op::Unary(_, a) | Op::Lane(a, _) | Op::Subgroup(_, a) => [a][..].into(),
+            Op::FragmentOf(_, elements) => elements[..].into(),
+            Op::Unary(_, a) | Op::Lane(a, _) | Op::Subgroup(_, a) | Op::FragmentElement(a, _) => [a][..].into(),
             Op::Select(a, b, c) | Op::MulAdd(a, b, c) | Op::FragmentMulAdd(a, b, c) => [a, b, c][..].into(),
             Op::Load(access) => access.operands().collect(),
             Op::Atomic(Atomic::CompareExchange(b), access, a) => access.operands().chain([a, b]).collect(),

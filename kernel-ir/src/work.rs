@@ -108,7 +108,10 @@ impl Survey<'_> {
                 Kind::Loop { body, .. } => self.add(body, times * GUESSED_ROUNDS, cost),
                 Kind::For { start, end, step, body, .. } => match self.bounds([*start, *end, *step]) {
                     Some(bounds) => cost.loops.push((bounds, self.cost(body, times))),
-                    None => self.add(body, times * GUESSED_ROUNDS, cost),
+                    None => match self.widest_bounds(*end, *step, body) {
+                        Some(bounds) => cost.loops.push((bounds, self.cost(body, times))),
+                        None => self.add(body, times * GUESSED_ROUNDS, cost),
+                    },
                 },
                 Kind::If { condition, then, otherwise } => {
                     let arms = [then, otherwise].map(|arm| self.cost(arm, times));
@@ -157,6 +160,14 @@ impl Survey<'_> {
         }
         let end = self.push(Term::Binary(Binary::Max, ty, [start, end]));
         Some([self.push(Term::Constant(0)), self.push(Term::Binary(Binary::Sub, ty, [end, start])), step])
+    }
+
+    /// A whole workgroup's loop, over a range that it read and then clamped, may well go all the way.
+    fn widest_bounds(&mut self, end: ValueId, step: ValueId, body: &[Statement]) -> Option<[usize; 3]> {
+        let Op::Binary(Binary::Min, a, b) = self.kernel.value(end).op else { return None };
+        body.iter().find(|statement| matches!(statement.kind, Kind::Barrier(_)))?;
+        let end = self.term(a, 0).or_else(|| self.term(b, 0))?;
+        Some([self.push(Term::Constant(0)), end, self.term(step, 0)?])
     }
 
     fn push(&mut self, term: Term) -> usize {

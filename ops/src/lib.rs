@@ -11,6 +11,7 @@ mod registry;
 #[macro_use]
 mod engines;
 
+mod attention;
 mod conv;
 mod copy;
 mod create;
@@ -45,7 +46,7 @@ pub use registry::{
 pub use create::{full, zeros};
 
 operators_in! {
-    conv, matmul, view, copy, create, elementwise, index, window, fft, rnn, reduce, norm, detection, number, random
+    conv, matmul, attention, view, copy, create, elementwise, index, window, fft, rnn, reduce, norm, detection, number, random
 }
 
 /// What the exported macros expand to.

@@ -10,6 +10,8 @@ pub(super) struct Code {
     pub subgroup_size: usize,
     /// Rows of a fragment, or 0 if the target has none.
     pub fragment_size: usize,
+    /// For each lane of each register of a fragment in turn, the position of its element, counted row by row.
+    pub fragment_order: Box<[usize]>,
     pub bindings: usize,
     pub parameters: usize,
     pub slots: usize,
@@ -145,6 +147,7 @@ pub(super) enum FragmentStep {
     Load(FragmentPlace, Fragment),
     Store(FragmentPlace, Fragment),
     MulAdd { result: Fragment, left: Fragment, right: Fragment, sum: Fragment },
+    Gather { result: Fragment, elements: Fragment, format: Format },
 }
 
 pub(super) struct SubgroupStep {

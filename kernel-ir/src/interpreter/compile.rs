@@ -50,6 +50,7 @@ pub(super) fn compile(kernel: &Kernel, target: &Target) -> Result<Code, Fault> {
         threads,
         subgroup_size,
         fragment_size,
+        fragment_order: fragment_order(target, fragment_size, subgroup_size),
         bindings: kernel.bindings.len(),
         parameters: kernel.parameters.len(),
         slots: compiler.slots.count as usize,
@@ -61,6 +62,12 @@ pub(super) fn compile(kernel: &Kernel, target: &Target) -> Result<Code, Fault> {
         work: work(&body).saturating_mul(threads as u64),
         body,
     })
+}
+
+fn fragment_order(target: &Target, size: usize, lanes: usize) -> Box<[usize]> {
+    let spread = target.fragments.and_then(|fragments| fragments.spread);
+    let place = |at: usize| spread.map_or([at / size, at % size], |spread| spread.place(size, at % lanes, at / lanes));
+    (0..size * size).map(place).map(|[row, column]| row * size + column).collect()
 }
 
 fn work(steps: &[Instruction]) -> u64 {
@@ -291,6 +298,17 @@ impl Compiler<'_> {
                 }
                 return Ok(None);
             }
+            Op::FragmentElement(..) | Op::FragmentOf(..) if self.target.fragments.is_none_or(|all| all.spread.is_none()) => {
+                return Err(Cause::Unsupported("the elements of a fragment, for a target with no spread"));
+            }
+            Op::FragmentElement(sum, position) => {
+                let from = self.slots.all(sum)?[usize::from(position)];
+                self.copy(result, from);
+                return Ok(None);
+            }
+            Op::FragmentOf(format, _) => {
+                Instruction::Fragment(Box::new(FragmentStep::Gather { result: results, elements: operands.into(), format }))
+            }
         }))
     }
 
@@ -301,8 +319,11 @@ impl Compiler<'_> {
     }
 
     fn operand_format(&self, fragment: ValueId) -> Option<Format> {
-        let Op::FragmentLoad(_, access) = self.kernel.value(fragment).op else { return None };
-        Some(self.kernel.memories[access.memory.index()].format)
+        match self.kernel.value(fragment).op {
+            Op::FragmentLoad(_, access) => Some(self.kernel.memories[access.memory.index()].format),
+            Op::FragmentOf(format, _) => Some(format),
+            _ => None,
+        }
     }
 
     fn fragment_place(&mut self, access: FragmentAccess, ty: Type, writes: bool) -> Outcome<FragmentPlace> {

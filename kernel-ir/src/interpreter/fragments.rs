@@ -7,6 +7,7 @@ use super::mask::Members;
 use super::memory::Scalars;
 use super::races::Event;
 use super::registers::Register;
+use crate::Format;
 use std::array::from_fn;
 use std::cell::Cell;
 
@@ -17,11 +18,12 @@ type Matrix<const N: usize> = [[f32; N]; N];
 
 pub(super) fn run<const N: usize>(step: &FragmentStep, memories: &mut Memories, members: Members) -> Result<(), Fault> {
     let (registers, size) = (memories.registers, memories.code.subgroup_size);
+    let order = &memories.code.fragment_order;
     let words = |register: &Register| -> &[Cell<u32>] { &registers.slot(register.low)[members.first..][..size] };
     let gather = |fragment: &[Register]| {
         let mut matrix = [[0.0; N]; N];
-        for (elements, register) in matrix.as_flattened_mut().chunks_mut(size).zip(fragment) {
-            elements.iter_mut().zip(words(register)).for_each(|(element, word)| *element = f32::from_bits(word.get()));
+        for (places, register) in order.chunks(size).zip(fragment) {
+            places.iter().zip(words(register)).for_each(|(at, word)| matrix[at / N][at % N] = f32::from_bits(word.get()));
         }
         matrix
     };
@@ -34,6 +36,9 @@ pub(super) fn run<const N: usize>(step: &FragmentStep, memories: &mut Memories, 
         FragmentStep::MulAdd { result, left, right, sum } => {
             (result, mul_add(&gather(left), &gather(right), &gather(sum)))
         }
+        FragmentStep::Gather { result, elements, format } => {
+            (result, gather(elements).map(|row| row.map(|element| rounded(element, *format))))
+        }
         FragmentStep::Store(place, value) => {
             let (scalars, start) = memories.admit_fragment(place, Action::Write, members)?;
             for (at, element) in gather(value).as_flattened().iter().enumerate() {
@@ -42,10 +47,18 @@ pub(super) fn run<const N: usize>(step: &FragmentStep, memories: &mut Memories, 
             return Ok(());
         }
     };
-    for (elements, register) in matrix.as_flattened().chunks(size).zip(fragment) {
-        elements.iter().zip(words(register)).for_each(|(element, word)| word.set(element.to_bits()));
+    for (places, register) in order.chunks(size).zip(fragment) {
+        places.iter().zip(words(register)).for_each(|(at, word)| word.set(matrix[at / N][at % N].to_bits()));
     }
     Ok(())
+}
+
+fn rounded(element: f32, format: Format) -> f32 {
+    match format {
+        Format::F16 => half::f16::from_f32(element).into(),
+        Format::Bf16 => half::bf16::from_f32(element).into(),
+        _ => element,
+    }
 }
 
 /// As NVIDIA's tensor cores do it: the products are exact, and their sum with the addend is cut off once.

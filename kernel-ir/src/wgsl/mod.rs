@@ -30,6 +30,15 @@ use crate::{Kernel, Location, Target};
 /// A shader that shows how a driver rounds. Its one buffer has 16 f32, and after them it writes each as an f16, twice over.
 pub const ROUNDING_PROBE: &str = include_str!("rounding_probe.wgsl");
 
+/// A shader that shows the [`Spread`](crate::Spread) of fragments of this size, if a thread has 8 of their elements.
+///
+/// Its one buffer gets two matrices of f32. The first has each thread's elements of a matrix that counts from 0, row by
+/// row. The second is twice that matrix, if left operands are spread as sums are.
+pub fn spread_probe(size: u32) -> String {
+    let probe = include_str!("spread_probe.wgsl").replace("SIZE", &size.to_string());
+    probe + &fragments::stand_ins(size)[..3].concat()
+}
+
 /// A WGSL module whose entry point is `main`. `kernel.bindings[i]` is `@group(0) @binding(i)`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shader {

@@ -1,7 +1,7 @@
 //! Everything around the body of `main`. The words that call for a declaration are reserved, so the body's text says
 //! exactly which are needed.
 
-use super::{Shader, expr::Expr, helpers, names, printer::Printer};
+use super::{Shader, expr::Expr, fragments::{STAND_INS, stand_ins}, helpers, names, printer::Printer};
 use crate::Builtin;
 use rustc_hash::FxHashSet;
 
@@ -20,7 +20,7 @@ const INPUTS: [(&str, &str, &str); 6] = [
 
 /// The names that this file declares.
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
-    INPUTS.iter().map(|(name, ..)| *name).chain(["main", "Params", PARAMETERS])
+    INPUTS.iter().map(|(name, ..)| *name).chain(["main", "Params", PARAMETERS]).chain(STAND_INS)
 }
 
 pub(super) fn builtin(builtin: Builtin) -> Expr {
@@ -46,6 +46,8 @@ impl Printer<'_> {
         let mut sections =
             vec![title + &directives(&mentioned), format!("struct Params {{\n{members}}}\n"), globals.clone()];
         sections.extend(helpers::called_by(&mentioned).into_iter().map(|helper| format!("{helper}\n")));
+        let stand_ins = self.target.fragments.into_iter().flat_map(|fragments| stand_ins(fragments.size));
+        sections.extend(stand_ins.zip(STAND_INS).filter(|(_, name)| mentioned.contains(name)).map(|(text, _)| text));
         let size = self.kernel.workgroup_size;
         sections.push(format!("@compute @workgroup_size({size})\nfn main({}) {{\n{body}}}\n", inputs(&mentioned)));
         Shader { source: sections.join("\n"), immediates }

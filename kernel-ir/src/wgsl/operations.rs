@@ -29,6 +29,8 @@ impl Printer<'_> {
             Op::Lane(packet, lane) => self.lane(packet, lane.into()),
             Op::Subgroup(op, a) => self.subgroup(op, a),
             Op::FragmentLoad(role, access) => self.fragment_load(role, access),
+            Op::FragmentElement(sum, position) => self.fragment_element(sum, position),
+            Op::FragmentOf(format, elements) => self.fragment_of_elements(format, elements),
             Op::FragmentAdd(a, b) => self.value(a).infix("+", self.value(b)),
             Op::FragmentScale(a, b) => self.value(a).infix("*", self.value(b)),
             Op::FragmentMulAdd(a, b, c) => Expr::call("coopMultiplyAdd", [a, b, c].map(|id| self.value(id))),

@@ -39,7 +39,7 @@ pub struct AdapterInfo {
     pub kind: String,
     /// The driver's name and version.
     pub driver: String,
-    /// What kernels can use on it. Only an open device knows whether it `rounds_to_f16`.
+    /// What kernels can use on it. Only an open device knows whether it `rounds_to_f16`, and its fragments' `spread`.
     pub target: Target,
 }
 
@@ -191,5 +191,5 @@ fn fragments(adapter: &Adapter, features: Features, info: &wgpu::AdapterInfo) ->
     })?;
     // Lavapipe 26.2 gives wrong values when fragments are reloaded under `subgroupAny`.
     let under_branches = info.device_type != DeviceType::Cpu;
-    Some(Fragments { size, from_vectors: info.backend == wgpu::Backend::Vulkan, bf16: false, under_branches })
+    Some(Fragments { size, from_vectors: info.backend == wgpu::Backend::Vulkan, bf16: false, under_branches, spread: None })
 }

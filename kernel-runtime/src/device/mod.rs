@@ -147,7 +147,7 @@ impl Device {
 
     /// `restriction` says why the target lacks features that the adapter has.
     fn with_gpu(adapter: &wgpu::Adapter, gpu: Gpu, mut target: Target, restriction: Option<&str>) -> Result<Self> {
-        target.rounds_to_f16 = target.f16 && gpu.rounds_to_f16()?;
+        gpu.probe(&mut target)?;
         let shortfalls = opening::shortfalls(adapter, &target, restriction);
         Ok(Self::with_engine(adapter.get_info().name, target, shortfalls, Engine::Gpu(Box::new(gpu))))
     }

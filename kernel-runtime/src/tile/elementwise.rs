@@ -1,7 +1,7 @@
 //! What can be done with a tile besides multiplying it.
 
-use super::teams::Elements;
-use crate::{lang::value::snapshot, prelude::*};
+use super::{plan::with_tiles, teams::Elements};
+use crate::{expansion::control::when, lang::value::{assign, declare, snapshot}, prelude::*};
 
 /// A tile with a function that is yet to be applied to its elements. [`TileOps::map`] makes it.
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +69,27 @@ pub trait TileOps: Sized {
         Tile::of(elements(&self)).retype()
     }
 
+    /// `change(self)` if `condition` holds, which must be the same in every thread. Otherwise the tile as it is.
+    ///
+    /// An `if` would give the same, but would first bring both tiles to the layout of sums.
+    fn changed_if(
+        self,
+        condition: Val<bool>,
+        change: impl FnOnce(Tile<Self::Element>) -> Tile<Self::Element>,
+    ) -> Tile<Self::Element> {
+        let old = elements(&self);
+        let mut variables = old.values;
+        declare(&mut variables, "element");
+        when(condition, || {
+            let new = elements(&change(Tile::of(old).retype()));
+            if new.teams.sizes != old.teams.sizes {
+                refuse(format!("a tile of {:?} cannot be changed to one of {:?}", old.teams.sizes, new.teams.sizes));
+            }
+            assign(&mut variables, new.values);
+        });
+        Tile::of(Elements { values: snapshot(variables), ..old }).retype()
+    }
+
     /// `function` of each pair of elements, after broadcasting.
     fn zip<S: Scalar, U: Scalar>(
         self,
@@ -81,7 +102,14 @@ pub trait TileOps: Sized {
 
     /// Each element, converted as by `as`.
     fn cast<U: Scalar>(self) -> Tile<U> {
-        self.map(|element, _| element.cast()).collect()
+        let converted = |element: Val<Self::Element>, _| {
+            let result = element.cast::<U>();
+            if element.dtype() == DType::F32 && matches!(result.dtype(), DType::F16 | DType::Bf16) {
+                with_tiles(|tiles| tiles.unrounded.insert(result.id(), element.id()));
+            }
+            result
+        };
+        self.map(converted).collect()
     }
 
     /// The transpose.

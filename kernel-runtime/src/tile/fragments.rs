@@ -1,6 +1,7 @@
 //! Sums in matrix fragments. Each subgroup has one block of the tile.
 //!
-//! Nothing can look inside a fragment, so a subgroup passes its sums through workgroup memory, a strip at a time.
+//! Unless the target says how a fragment is spread over the threads, a subgroup passes its sums through workgroup
+//! memory, a strip at a time. It always does so to store them, since that makes its runs longer.
 
 use super::{
     exchange::{Places, Runs, exchange},
@@ -20,7 +21,7 @@ use crate::{
     },
     prelude::*,
 };
-use tilewright_ir::{FragmentAccess, Kind, Op, Role, Type, ValueId};
+use tilewright_ir::{FragmentAccess, Kind, Op, Role, Spread, Type, ValueId};
 
 /// Each row of a strip is padded with this many sums, which spreads the rows over the banks.
 const PADDING: usize = 4;
@@ -103,7 +104,50 @@ impl Fragments {
 
     /// Whether each subgroup's rows are those of its own teams, so that it waits for no other to exchange them.
     pub fn matches_teams(self) -> bool {
-        self.subgroups[1] == 1 && Teams::of(self.sizes).fits_subgroups(self.lanes)
+        self.has_whole_rows() && Teams::of(self.sizes).fits_subgroups(self.lanes)
+    }
+
+    pub fn has_whole_rows(self) -> bool {
+        self.subgroups[1] == 1
+    }
+
+    /// Whether each thread's elements of the fragments are those that it has in its team.
+    pub fn is_open(self) -> bool {
+        self.has_whole_rows() && Teams::of(self.sizes).are_as_fragments()
+    }
+
+    /// For each fragment of a tile of this height, row by row: the positions of its elements among those of a thread.
+    fn positions(self, teams: Teams) -> Vec<[usize; Spread::ELEMENTS]> {
+        let spread = target().fragments.and_then(|fragments| fragments.spread).expect("the fragments are open");
+        let (team, run, size) = (spread.team as usize, spread.run as usize, self.size);
+        let position = |down: usize, across: usize, at: usize| {
+            let [row, column] = spread.place(size, 0, at);
+            let (row, column) = (down * size + row, across * size + column);
+            row / (self.lanes / team) * teams.block[1] + column / (team * run) * run + column % run
+        };
+        let across = teams.sizes[1] / size;
+        (0..self.block[0] * across).map(|number| std::array::from_fn(|at| position(number / across, number % across, at))).collect()
+    }
+
+    /// Open fragments of a tile of this height: sums if it is of f32, and else left operands.
+    fn gathered(self, elements: Elements) -> Vec<ValueId> {
+        let (values, dtype) = (elements.values.to_vec(), elements.dtype());
+        let role = if dtype == DType::F32 { Role::Sum } else { Role::Left };
+        let source = |at: usize| {
+            let rounded = values[at].id();
+            with_tiles(|tiles| tiles.unrounded.get(&rounded).copied()).filter(|_| role == Role::Left).unwrap_or(rounded)
+        };
+        let fragment = |positions: [usize; Spread::ELEMENTS]| {
+            let op = Op::FragmentOf(dtype.format(), positions.map(source));
+            build(|builder| builder.emit(Type::Fragment(role), op))
+        };
+        self.positions(elements.teams).into_iter().map(fragment).collect()
+    }
+
+    /// A tile as the left operand of open fragments, without leaving its registers.
+    pub fn left_operand(self, elements: Elements) -> Ready {
+        let (fragments, steps) = (self.gathered(elements), elements.teams.sizes[1] / self.size);
+        Ready::Held((0..steps).map(|step| fragments.iter().copied().skip(step).step_by(steps).collect()).collect())
     }
 
     /// The first row and column of this subgroup's block.
@@ -233,6 +277,13 @@ impl Fragments {
     }
 
     pub fn elements(self, sums: Vector<Any>, teams: Teams) -> Vector<Any> {
+        if self.is_open() {
+            let each = sums.into_iter().zip(self.positions(teams)).flat_map(|(sum, positions)| {
+                let element = move |at| build(|builder| builder.emit(Type::F32, Op::FragmentElement(sum.id(), at)));
+                (0..).zip(positions).map(move |(at, position)| (position, [Raw::new(DType::F32, element(at))].into()))
+            });
+            return in_order(each);
+        }
         if self.matches_teams() {
             return in_order(self.tall_strips(teams).iter().flat_map(|strip| strip.read(sums)));
         }
@@ -242,6 +293,9 @@ impl Fragments {
     }
 
     pub fn holding(self, elements: Elements) -> Vector<Any> {
+        if self.is_open() {
+            return self.gathered(elements).into_iter().map(handle).collect();
+        }
         let (strips, values) = if self.matches_teams() {
             (self.tall_strips(elements.teams), elements.values)
         } else {

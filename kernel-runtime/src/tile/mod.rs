@@ -114,6 +114,7 @@ impl Tile<Any> {
         let class = Class { sizes: elements.teams.sizes, dtype: elements.dtype() };
         let share = match class.layout() {
             Layout::Teams => return Self::new(class, elements.values),
+            Layout::Fragments(fragments) if fragments.is_open() => fragments.holding(elements),
             Layout::Fragments(fragments) => plan::if_needed(fragments.zeros(), || fragments.holding(elements)),
             Layout::Blocks(blocks) => plan::if_needed(elements.values, || blocks.holding(elements)),
         };
@@ -139,6 +140,9 @@ impl Tile<Any> {
         let run = checked_run(run);
         match (plan::recall(self), self.class.layout()) {
             (None, Layout::Fragments(fragments)) => fragments.for_each(self.share, run, visit),
+            (Some(elements), Layout::Fragments(fragments)) if fragments.is_open() && run > elements.teams.run => {
+                fragments.for_each(self.share, run, visit);
+            }
             (None, Layout::Blocks(blocks)) => blocks.for_each(self.share, run, visit),
             (None, Layout::Teams) => self.elements().for_each(run, visit),
             (Some(elements), _) => elements.for_each(run, visit),

@@ -26,8 +26,7 @@ pub(super) enum Source<'a> {
     /// Read already, in the layouts for both staging and loading. The one that is not used is never printed.
     Read(Runs, Elements),
     Tile(Elements),
-    /// By its number in the plan.
-    Staged(usize),
+    Staged(Staged),
 }
 
 /// An operand that is ready for any number of products. [`TileOperand::stage`] and [`pipeline`] make them.
@@ -35,6 +34,15 @@ pub(super) enum Source<'a> {
 pub struct Staged {
     pub(super) description: Description,
     pub(super) number: usize,
+    pub(super) is_transposed: bool,
+}
+
+impl Staged {
+    /// The transpose, which shares its memory wherever products can read it both ways.
+    #[must_use]
+    pub fn t(self) -> Self {
+        Self { description: self.description.transposed(), is_transposed: !self.is_transposed, ..self }
+    }
 }
 
 /// A factor of [`Tile::mma`] or [`dot`]: a [`TileOperand`], a [`Staged`] one, or a tile.
@@ -55,7 +63,7 @@ impl<'a> Operand<'a> for TileOperand<'a> {
 
 impl<'a> Operand<'a> for Staged {
     fn operand(self) -> TileOperand<'a> {
-        TileOperand { description: self.description, source: Source::Staged(self.number), run: 1 }
+        TileOperand { description: self.description, source: Source::Staged(self), run: 1 }
     }
 }
 
@@ -116,6 +124,21 @@ impl<'a> TileOperand<'a> {
     pub fn load<T: Scalar>(self) -> Tile<T> {
         let Elements { teams, values } = self.elements();
         Tile::of(Elements { teams, values: values.cast::<T>().cast() }).retype()
+    }
+
+    /// An operand of one row, as a tile with that in each of its `rows`. Unlike a broadcast, this makes no thread wait.
+    pub fn load_repeated<T: Scalar>(self, rows: Val<usize>) -> Tile<T> {
+        let [1, columns] = self.description.sizes else { refuse("only an operand of one row can be repeated") };
+        let teams = Teams::with_run(constant_sizes([rows, columns.into()]), self.run);
+        let row: Vec<_> = match &self.source {
+            Source::Closure(load) if self.description.along == 1 => {
+                let starts = (0..teams.block[1]).step_by(teams.run).map(|first| [0.into(), teams.index(first)[1]]);
+                starts.flat_map(|start| load(start, teams.run.into())).collect()
+            }
+            _ => self.elements().broadcast(teams.sizes).values.to_vec(),
+        };
+        let values = row.into_iter().map(|element| element.cast::<T>().cast()).cycle().take(teams.len()).collect();
+        Tile::of(Elements { teams, values }).retype()
     }
 
     /// Reads the elements once, for any number of products.

@@ -1,6 +1,6 @@
 //! Loops that load their next operands while they work on the present ones.
 
-use super::staging::{self, Ready};
+use super::staging::{self, Ready, Reserved};
 use crate::prelude::*;
 
 /// Runs `body(k, staged)` for `k` from `start` to `end` in steps of `step`, with `operands(k)` staged.
@@ -13,17 +13,14 @@ pub fn pipeline<'a, const N: usize>(
     operands: impl Fn(Val<usize>) -> [TileOperand<'a>; N],
     mut body: impl FnMut(Val<usize>, [Staged; N]),
 ) {
-    let reserved = operands(start).map(|operand| staging::reserve(operand.description));
-    for (staged, stages) in &reserved {
-        staging::publish(*staged, stages.iter().map(|(form, stage)| (*form, Ready::Staged(stage.clone()))).collect());
-    }
+    let reserved = operands(start).map(|operand| Reserved::new(operand.description));
+    reserved.iter().for_each(|each| each.publish(|_, stage| Ready::Staged(stage)));
     let fetch = |k| {
         let each = reserved.iter().zip(operands(k));
-        each.flat_map(|((_, stages), operand)| stages.iter().map(move |(_, stage)| (stage, stage.fetch(&operand))))
-            .collect()
+        each.flat_map(|(room, operand)| room.stages.iter().map(move |stage| (stage, stage.fetch(&operand)))).collect()
     };
     let store = |fetched: Vec<_>| staging::replace(&fetched, barrier);
-    prefetching(start, end, step, &fetch, &store, &mut |k| body(k, reserved.each_ref().map(|(staged, _)| *staged)));
+    prefetching(start, end, step, &fetch, &store, &mut |k| body(k, reserved.each_ref().map(|each| each.staged)));
 }
 
 /// The last step stands after the loop, so that what is fetched need not pass through variables.

@@ -13,7 +13,7 @@ use crate::{
     prelude::*,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
-use tilewright_ir::{Kernel, Kind, Op, ValueId, walk};
+use tilewright_ir::{Kernel, Kind, Op, Spread, ValueId, walk};
 
 /// Tiles of one class have one layout, so that any of them can be assigned to any other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +58,8 @@ pub(crate) struct Tiles {
     known: FxHashMap<(Class, Vec<ValueId>), Elements>,
     /// The longest run of a team's member, in tiles of each size.
     pub(super) runs: FxHashMap<[usize; 2], usize>,
+    /// What each 16-bit float was rounded from. A fragment does that rounding in one instruction.
+    pub(super) unrounded: FxHashMap<ValueId, ValueId>,
     /// Each staged operand, in each of its forms.
     pub(super) staged: Vec<Vec<(Form, Ready)>>,
     /// The arrays that fragments pass through, with their sizes.
@@ -99,6 +101,16 @@ impl Class {
             None => Layout::Blocks(Blocks::of(self.sizes)),
         }
     }
+}
+
+/// The target's spread, if the teams of tiles of this height hold the elements where fragments have them.
+pub(super) fn spread_of(rows: usize) -> Option<Spread> {
+    let spread = target().fragments?.spread?;
+    let by_rows: Vec<_> = with_tiles(|tiles| {
+        let sums = tiles.plan.sums.iter().filter(|(_, sums)| sums.needs_rows && sums.suits_fragments);
+        sums.map(|(class, _)| class.sizes).filter(|sizes| sizes[0] == rows).collect()
+    });
+    by_rows.into_iter().filter_map(|sizes| Fragments::of(sizes, true)).any(Fragments::has_whole_rows).then_some(spread)
 }
 
 /// Whether the body is sure to run again.

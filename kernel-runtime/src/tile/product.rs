@@ -63,7 +63,11 @@ impl Tile<Any> {
             super::blocks::Blocks::of(sums.sizes);
         }
         plan::note_product(sums, depth, suits_fragments);
-        [0, 1].map(|side| Form { side, sums, suits_fragments })
+        // Then a tile on the left need not leave its registers.
+        if matches!(operands[0].source, Source::Tile(_)) && target().fragments.is_some_and(|all| all.spread.is_some()) {
+            plan::note_rows_are_needed(sums);
+        }
+        [0, 1].map(|side| Form { side, sums, suits_fragments, is_transposed: false })
     }
 
     fn multiply(self, operands: [&Ready; 2], depth: usize) {
@@ -78,8 +82,11 @@ impl Tile<Any> {
 
     fn add_product(self, operands: [TileOperand<'_>; 2]) {
         let forms = self.forms(&operands);
-        let ready = [0, 1].map(|side| match operands[side].source {
-            Source::Staged(number) => staging::find(number, forms[side]),
+        let ready = [0, 1].map(|side| match (&operands[side].source, self.class.layout()) {
+            (Source::Staged(staged), _) => staging::find(*staged, forms[side]),
+            (Source::Tile(elements), Layout::Fragments(fragments)) if side == 0 && fragments.is_open() => {
+                forms[side].suits_fragments.then(|| fragments.left_operand(*elements))
+            }
             _ => Stage::new(operands[side].description, forms[side]).map(Ready::Staged),
         });
         let [Some(left), Some(right)] = &ready else { return };

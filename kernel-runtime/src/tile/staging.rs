@@ -24,6 +24,12 @@ pub(super) struct Description {
     pub along: usize,
 }
 
+impl Description {
+    pub fn transposed(self) -> Self {
+        Self { sizes: [self.sizes[1], self.sizes[0]], along: 1 - self.along, ..self }
+    }
+}
+
 /// The use of an operand in one product.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Form {
@@ -31,6 +37,24 @@ pub(super) struct Form {
     pub side: usize,
     pub sums: Class,
     pub suits_fragments: bool,
+    /// It is the transpose of what was staged.
+    pub is_transposed: bool,
+}
+
+impl Form {
+    /// The dtype of an operand's lines, and the axis that they run along. There are none while the plan is out of date.
+    fn lines(self, operand: Description) -> Option<(DType, usize)> {
+        // The operand's axis that it shares with the sums.
+        let outer = if self.is_transposed { 1 - self.side } else { self.side };
+        match self.sums.layout() {
+            Layout::Fragments(_) => self.suits_fragments.then_some((operand.dtype, operand.along)),
+            // A thread's run of rows or columns is one load only if the lines cross the depth.
+            Layout::Blocks(blocks) => {
+                Some((self.sums.dtype, if blocks.has_whole_runs(self.side) { outer } else { operand.along }))
+            }
+            Layout::Teams => None,
+        }
+    }
 }
 
 /// An operand's place in workgroup memory: lines, each padded to spread them over the banks.
@@ -53,17 +77,18 @@ pub(super) enum Ready {
 
 impl Stage {
     /// There is none while the plan is out of date, and the kernel will be traced again.
-    pub fn new(operand: Description, Form { side, sums, suits_fragments }: Form) -> Option<Self> {
-        let (dtype, along) = match sums.layout() {
-            Layout::Fragments(_) => (suits_fragments.then_some(operand.dtype)?, operand.along),
-            // A thread's run of rows or columns is one load only if the lines cross the depth.
-            Layout::Blocks(blocks) => (sums.dtype, if blocks.has_whole_runs(side) { side } else { operand.along }),
-            Layout::Teams => return None,
-        };
+    pub fn new(operand: Description, form: Form) -> Option<Self> {
+        let ((dtype, along), side) = (form.lines(operand)?, form.side);
         let (name, padding) = (["left_tile", "right_tile"][side], WIDEST_BYTES / dtype.size());
         let sizes = [operand.sizes[1 - along], operand.sizes[along].next_multiple_of(padding) + padding];
         let lines = allocate(name, dtype, sizes.map(Val::from).into()).typed();
         Some(Self { lines, side, sizes: operand.sizes, along })
+    }
+
+    /// The same lines, as a product in this form sees them.
+    fn in_form(&self, form: Form) -> Self {
+        let (stage, [rows, columns]) = (Self { side: form.side, ..self.clone() }, self.sizes);
+        if form.is_transposed { Self { sizes: [columns, rows], along: 1 - self.along, ..stage } } else { stage }
     }
 
     pub fn depth(&self) -> usize {
@@ -157,30 +182,49 @@ pub(super) fn replace(fetched: &[(&Stage, Runs)], wait: fn()) {
     wait();
 }
 
-/// Numbers an operand, and makes room for each form in which it will be used.
-pub(super) fn reserve(description: Description) -> (Staged, Vec<(Form, Stage)>) {
-    let (number, forms) = plan::next_staged();
-    let stages = forms.into_iter().filter_map(|form| Some((form, Stage::new(description, form)?)));
-    (Staged { description, number }, stages.collect())
+/// The workgroup memory of a staged operand.
+pub(super) struct Reserved {
+    pub staged: Staged,
+    /// What must be filled. Forms that read the same lines share one.
+    pub stages: Vec<Stage>,
+    forms: Vec<(Form, Stage)>,
 }
 
-pub(super) fn publish(staged: Staged, forms: Vec<(Form, Ready)>) {
-    with_tiles(|tiles| tiles.staged[staged.number] = forms);
+impl Reserved {
+    /// Numbers an operand, and makes room for each form in which it will be used.
+    pub fn new(description: Description) -> Self {
+        let (number, wanted) = plan::next_staged();
+        let (mut stages, mut forms) = (Vec::<Stage>::new(), Vec::new());
+        for form in wanted {
+            let has_lines = |stage: &Stage| form.lines(description) == Some((stage.lines.dtype(), stage.along));
+            if !stages.iter().any(has_lines) {
+                stages.extend(Stage::new(description, form));
+            }
+            forms.extend(stages.iter().find(|stage| has_lines(stage)).map(|stage| (form, stage.in_form(form))));
+        }
+        Self { staged: Staged { description, number, is_transposed: false }, stages, forms }
+    }
+
+    /// Lets products find the operand, as `ready` leaves it for each form.
+    pub fn publish(&self, ready: impl Fn(Form, Stage) -> Ready) {
+        let forms = self.forms.iter().map(|(form, stage)| (*form, ready(*form, stage.clone()))).collect();
+        with_tiles(|tiles| tiles.staged[self.staged.number] = forms);
+    }
 }
 
 pub(super) fn stage(operand: &TileOperand<'_>) -> Staged {
-    let (staged, stages) = reserve(operand.description);
-    replace(&stages.iter().map(|(_, stage)| (stage, stage.fetch(operand))).collect::<Vec<_>>(), barrier);
-    let ready = |(form, stage): (Form, Stage)| match form.sums.layout() {
-        Layout::Fragments(fragments) => (form, fragments.hold(stage)),
-        _ => (form, Ready::Staged(stage)),
-    };
-    publish(staged, stages.into_iter().map(ready).collect());
-    staged
+    let reserved = Reserved::new(operand.description);
+    replace(&reserved.stages.iter().map(|stage| (stage, stage.fetch(operand))).collect::<Vec<_>>(), barrier);
+    reserved.publish(|form, stage| match form.sums.layout() {
+        Layout::Fragments(fragments) => fragments.hold(stage),
+        _ => Ready::Staged(stage),
+    });
+    reserved.staged
 }
 
 /// A staged operand in one form. There is none while the plan is out of date.
-pub(super) fn find(number: usize, form: Form) -> Option<Ready> {
+pub(super) fn find(Staged { number, is_transposed, .. }: Staged, form: Form) -> Option<Ready> {
+    let form = Form { is_transposed, ..form };
     plan::note_form(number, form);
     with_tiles(|tiles| tiles.staged[number].iter().find(|(known, _)| *known == form).map(|(_, ready)| ready.clone()))
 }

@@ -1,12 +1,13 @@
 //! Rows held by teams of threads: the layout for all work but products.
 //!
 //! Which rows a thread has depends on their number alone. So a column of row sums meets the tile that it came from, and
-//! any other of that height, with no exchange.
+//! any other of that height, with no exchange. Where the target says how fragments are spread, the teams of their height
+//! are those of the fragments, and no element moves between the two layouts either.
 
 use super::{
     exchange::{Places, Runs, exchange},
     is_below, longest_run,
-    plan::{is_out_of_date, with_tiles},
+    plan::{is_out_of_date, spread_of, with_tiles},
 };
 use crate::{expansion::control::when, prelude::*};
 use std::ops::Range;
@@ -24,6 +25,8 @@ pub(super) struct Teams {
     /// Rows and columns of one thread.
     pub block: [usize; 2],
     pub run: usize,
+    /// The teams of a subgroup, if they take turns at its rows as in a fragment. Otherwise a team's rows are consecutive.
+    turns: Option<usize>,
 }
 
 /// This thread's elements of a tile, row by row.
@@ -40,12 +43,22 @@ impl Teams {
 
     /// The kernel's first tile of these sizes sets the run. If that is one load, a team's loads cover whole cache lines.
     pub fn with_run(sizes: [usize; 2], run: usize) -> Self {
-        let run = with_tiles(|tiles| *tiles.runs.entry(sizes).or_insert(run.min(RUN)));
         let ([rows, columns], threads) = (sizes, workgroup_size().constant());
-        let down = (1..=threads).rfind(|&down| rows.is_multiple_of(down) && threads.is_multiple_of(down)).unwrap_or(1);
+        let (down, run, turns) = if let Some(spread) = spread_of(rows) {
+            let team = spread.team as usize;
+            (threads / team, spread.run as usize, Some(subgroup_size().constant() / team))
+        } else {
+            let down = (1..=threads).rfind(|&down| rows.is_multiple_of(down) && threads.is_multiple_of(down));
+            (down.unwrap_or(1), with_tiles(|tiles| *tiles.runs.entry(sizes).or_insert(run.min(RUN))), None)
+        };
         let members = longest_run(columns, threads / down);
         let block = [rows / down, columns / members];
-        Self { sizes, team: threads / down, members, block, run: longest_run(block[1], run) }
+        Self { sizes, team: threads / down, members, block, run: longest_run(block[1], run), turns }
+    }
+
+    /// Whether each thread has the elements that it would have of fragments.
+    pub fn are_as_fragments(self) -> bool {
+        self.turns.is_some()
     }
 
     /// Elements in each thread.
@@ -63,7 +76,9 @@ impl Teams {
         let (row, column) = (position / self.block[1], position % self.block[1]);
         let (team, member) = (local_id() / self.team.into(), local_id() % self.members.into());
         let within = column / self.run * self.run * self.members + column % self.run;
-        [team * self.block[0].into() + row.into(), member * self.run.into() + within.into()]
+        let turns = self.turns.unwrap_or(1);
+        let first_row = team / turns.into() * (turns * self.block[0]).into() + team % turns.into();
+        [first_row + (row * turns).into(), member * self.run.into() + within.into()]
     }
 
     pub fn indices(self) -> impl Iterator<Item = [Val<usize>; 2]> {

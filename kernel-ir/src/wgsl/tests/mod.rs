@@ -10,7 +10,7 @@ use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 fn with_fragments(from_vectors: bool) -> Target {
     Target {
-        fragments: Some(Fragments { size: 8, from_vectors, bf16: false, under_branches: true }),
+        fragments: Some(Fragments { size: 8, from_vectors, bf16: false, under_branches: true, spread: None }),
         ..Target::interpreter()
     }
 }

@@ -6,10 +6,10 @@ mod context;
 mod disk_cache;
 mod exit;
 mod pipelines;
+mod probes;
 mod progress;
 mod queue;
 mod readback;
-mod rounding;
 #[cfg(vulkan)]
 mod spirv;
 mod staging;
@@ -77,9 +77,16 @@ impl Gpu {
         self.context.device.adapter_info().device_type == wgpu::DeviceType::DiscreteGpu
     }
 
-    /// Runs a small shader, and waits for it. The device must have f16.
-    pub fn rounds_to_f16(&self) -> Result<bool> {
-        rounding::is_to_nearest(&self.context)
+    /// Fills in what only small shaders can tell, and waits for those.
+    pub fn probe(&self, target: &mut crate::Target) -> Result<()> {
+        target.rounds_to_f16 = target.f16 && probes::rounds_to_nearest(&self.context)?;
+        #[cfg(vulkan)]
+        if let (Some(fragments), Some(subgroups)) = (&mut target.fragments, target.subgroups)
+            && target.rounds_to_f16
+        {
+            fragments.spread = probes::spread(&self.context, fragments.size, subgroups.max)?;
+        }
+        Ok(())
     }
 
     /// Why wgpu would not bind this buffer, which is the only way to learn that it is destroyed or of another device.

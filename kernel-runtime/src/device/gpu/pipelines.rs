@@ -164,18 +164,8 @@ fn create_module(context: &Context, recipe: &Recipe) -> Result<wgpu::ShaderModul
         ..wgpu::ShaderRuntimeChecks::unchecked()
     };
     #[cfg(vulkan)]
-    if recipe.multiplies_fragments
-        && context.device.adapter_info().backend == wgpu::Backend::Vulkan
-        && context.device.features().contains(wgpu::Features::PASSTHROUGH_SHADERS)
-    {
-        let main = wgpu::PassthroughShaderEntryPoint { name: "main".into(), workgroup_size: (0, 0, 0) };
-        let descriptor = wgpu::ShaderModuleDescriptorPassthrough {
-            spirv: Some(super::spirv::compile(&recipe.source, checks)?.into()),
-            entry_points: vec![main].into(),
-            ..Default::default()
-        };
-        // SAFETY: naga has validated the shader, and it is safe for the same reasons as the one below.
-        return context.capture_refusal(|| unsafe { context.device.create_shader_module_passthrough(descriptor) });
+    if recipe.multiplies_fragments && super::spirv::is_taken_by(&context.device) {
+        return super::spirv::module(context, &recipe.source, checks);
     }
     let source = wgpu::ShaderSource::Wgsl(recipe.source.as_str().into());
     let descriptor = wgpu::ShaderModuleDescriptor { label: None, source };
@@ -191,7 +181,7 @@ fn create_module(context: &Context, recipe: &Recipe) -> Result<wgpu::ShaderModul
 }
 
 /// Each entry has its least size, which spares wgpu a check at every dispatch.
-fn create_layout(
+pub(super) fn create_layout(
     device: &wgpu::Device,
     buffers: impl IntoIterator<Item = (BufferBindingType, u64)>,
 ) -> BindGroupLayout {

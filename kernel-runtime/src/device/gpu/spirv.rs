@@ -1,8 +1,10 @@
 //! Touches up naga's SPIR-V for a kernel with matrix fragments, where WGSL cannot say what the driver needs to hear.
 
+use super::context::Context;
 use naga::back::spv;
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
+use rustc_hash::FxHashMap;
 use spirv::{Capability, CooperativeMatrixUse, FPEncoding, LoopControl, Op};
 
 const HEADER_WORDS: usize = 5;
@@ -25,7 +27,24 @@ impl Instruction {
     }
 }
 
-pub(super) fn compile(source: &str, checks: wgpu::ShaderRuntimeChecks) -> Result<Vec<u32>, String> {
+pub(super) fn is_taken_by(device: &wgpu::Device) -> bool {
+    device.adapter_info().backend == wgpu::Backend::Vulkan
+        && device.features().contains(wgpu::Features::PASSTHROUGH_SHADERS)
+}
+
+/// `source` must be the printer's.
+pub(super) fn module(context: &Context, source: &str, checks: wgpu::ShaderRuntimeChecks) -> Result<wgpu::ShaderModule, String> {
+    let main = wgpu::PassthroughShaderEntryPoint { name: "main".into(), workgroup_size: (0, 0, 0) };
+    let descriptor = wgpu::ShaderModuleDescriptorPassthrough {
+        spirv: Some(compile(source, checks)?.into()),
+        entry_points: vec![main].into(),
+        ..Default::default()
+    };
+    // SAFETY: naga has validated the shader, and the language guards every access that is not marked `unsafe`.
+    context.capture_refusal(|| unsafe { context.device.create_shader_module_passthrough(descriptor) })
+}
+
+fn compile(source: &str, checks: wgpu::ShaderRuntimeChecks) -> Result<Vec<u32>, String> {
     let words = translate(source, checks)?;
     let (header, mut rest) = words.split_at(HEADER_WORDS);
     let (mut header, mut code) = (header.to_vec(), Vec::new());
@@ -35,6 +54,7 @@ pub(super) fn compile(source: &str, checks: wgpu::ShaderRuntimeChecks) -> Result
     }
     keep_loops_rolled(&mut code);
     make_operands_bf16(&mut code, &mut header[BOUND]);
+    let code = reach_elements(&code, &mut header[BOUND]);
     for Instruction { op, operands } in code {
         header.push((operands.len() as u32 + 1) << 16 | op);
         header.extend(operands);
@@ -105,6 +125,42 @@ fn make_operands_bf16(code: &mut Vec<Instruction>, bound: &mut u32) {
         Instruction::new(Op::Extension, &name),
     ];
     code.splice(after_capabilities..after_capabilities, declarations);
+}
+
+/// Replaces each call that takes or gives a fragment. Only the printer's stand-ins do, to read an element or set all.
+fn reach_elements(code: &[Instruction], bound: &mut u32) -> Vec<Instruction> {
+    // Operands, by the one among them that is the result's id.
+    let declared = |op: Op, id: usize| -> FxHashMap<u32, &[u32]> {
+        code.iter().filter(|each| each.is(op)).map(|each| (each.operands[id], &each.operands[..])).collect()
+    };
+    let (floats, fragments) = (declared(Op::TypeFloat, 0), declared(Op::TypeCooperativeMatrixKHR, 0));
+    let (constants, signatures) = (declared(Op::Constant, 1), declared(Op::TypeFunction, 0));
+    let functions = declared(Op::Function, 1);
+    let takes_fragment = |function| signatures[&functions[function][3]].get(2).is_some_and(|ty| fragments.contains_key(ty));
+
+    let mut mended = Vec::with_capacity(code.len());
+    for each in code {
+        match &each.operands[..] {
+            [ty, result, function, sum, position] if each.is(Op::FunctionCall) && takes_fragment(function) => {
+                mended.push(Instruction::new(Op::CompositeExtract, &[*ty, *result, *sum, constants[position][2]]));
+            }
+            [ty, result, _, elements @ ..] if each.is(Op::FunctionCall) && fragments.contains_key(ty) => {
+                let mut emit = |op, ty: u32, operands: &[u32]| {
+                    let id = std::mem::replace(bound, *bound + 1);
+                    mended.push(Instruction::new(op, &[&[ty, id], operands].concat()));
+                    id
+                };
+                let (scalar, mut fragment) = (fragments[ty][1], emit(Op::Undef, *ty, &[]));
+                for (position, &element) in (0..).zip(elements) {
+                    let element = if floats[&scalar][1] == 32 { element } else { emit(Op::FConvert, scalar, &[element]) };
+                    fragment = emit(Op::CompositeInsert, *ty, &[element, fragment, position]);
+                }
+                mended.push(Instruction::new(Op::CopyObject, &[*ty, *result, fragment]));
+            }
+            _ => mended.push(each.clone()),
+        }
+    }
+    mended
 }
 
 #[cfg(test)]

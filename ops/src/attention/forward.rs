@@ -1,0 +1,151 @@
+//! The forward pass: FlashAttention's online softmax, with the keys split among workgroups when queries are few.
+
+use super::{
+    problem::Problem,
+    scores::{Band, is_kept, row_stream},
+    spans,
+    tiling::{Pass, padded_depth, tiling},
+};
+use std::f32::consts::{LN_2, LOG2_E};
+use tilewright_runtime::{Result, prelude::*};
+
+/// A split has at least this many keys, since joining the splits takes a launch.
+const LEAST_SPLIT: usize = 256;
+/// One query reads a boolean mask of up to this many keys in less time than it takes to look for masked blocks.
+const SHORT_MASK: usize = 512;
+
+/// Writes the result, and the logarithm of each row's sum of exponentials.
+pub(super) fn run(problem: &Problem, out: &Tensor, log_sums: &Tensor) -> Result<()> {
+    let [batches, heads, queries, keys] = problem.sizes();
+    let groups = problem.key.size(1);
+    if queries > 1 || problem.is_causal {
+        return attend_in_splits(problem, out, log_sums, false);
+    }
+    // The heads that share their keys become the rows of one tile, and read those keys once.
+    let as_rows = |tensor: &Tensor| {
+        let sizes = [&[batches, groups, heads / groups], &tensor.sizes()[3..]].concat();
+        let strides = [&[tensor.stride(0), tensor.stride(1) * sizes[2], tensor.stride(1)], &tensor.strides()[3..]].concat();
+        tensor.as_strided(&sizes, &strides, tensor.offset())
+    };
+    let (query, mask) = (as_rows(&problem.query)?, problem.mask.as_ref().map(as_rows).transpose()?);
+    let is_short = keys <= SHORT_MASK && mask.as_ref().is_some_and(|mask| mask.dtype() == DType::Bool);
+    attend_in_splits(&Problem { query, mask, ..problem.clone() }, &as_rows(out)?, &as_rows(log_sums)?, is_short)
+}
+
+fn attend_in_splits(problem: &Problem, out: &Tensor, log_sums: &Tensor, has_short_mask: bool) -> Result<()> {
+    let ([batches, heads, queries, keys], device) = (problem.sizes(), out.device());
+    let t = tiling(device.target(), Pass::Forward, problem);
+    let table = problem.mask.as_ref().filter(|_| !has_short_mask).map(|mask| spans::table(mask, t.m, false)).transpose()?;
+    let tiles = queries.div_ceil(t.m);
+    let threads = device.target().processors as usize * 256;
+    let splits = (threads / (batches * heads * tiles * t.threads())).min(keys / LEAST_SPLIT).max(1);
+    let launch = |out: &Tensor, log_sums: &Tensor| {
+        attend::launch(
+            Grid::workgroups([batches * heads * splits, tiles]),
+            &problem.query,
+            &problem.key,
+            &problem.value,
+            problem.mask.as_ref(),
+            table.as_ref(),
+            problem.seed.as_ref(),
+            out,
+            log_sums,
+            [problem.scale, problem.dropout.boost],
+            problem.dropout.threshold,
+            [problem.first_row, splits],
+            problem.is_causal,
+            padded_depth(&problem.value),
+            t,
+        )
+    };
+    if splits == 1 {
+        return launch(out, log_sums);
+    }
+    let parts = Tensor::empty(device, &[batches, heads * splits, queries, out.size(3)], DType::F32)?;
+    let part_sums = Tensor::empty(device, &parts.sizes()[..3], DType::F32)?;
+    launch(&parts, &part_sums)?;
+    join_attention::launch(Grid::covering(out.len()), &parts, &part_sums, out, log_sums, splits)
+}
+
+/// The axes are batch, head, position and depth. Each head has `splits` heads in the results, each for a share of the keys.
+#[kernel]
+fn attend<T: Float>(
+    q: &View<T, 4>,
+    k: &View<T, 4>,
+    v: &View<T, 4>,
+    mask: Option<&View<Any, 4>>,
+    table: Option<&View<u32, 4>>,
+    seed: Option<&View<i64>>,
+    out: &mut View<Any, 4>,
+    log_sums: &mut View<f32, 3>,
+    [scale, boost]: [f32; 2],
+    threshold: u32,
+    [first_row, splits]: [usize; 2],
+    #[comptime] is_causal: bool,
+    #[comptime] value_depth: usize,
+    #[comptime] t: Tiling,
+) {
+    let at = unravel(workgroup_id(0), [q.size(0), q.size(1), splits]);
+    // The last queries see the most keys, so they start first.
+    let (batch, head, split, first) = (at[0], at[1], at[2], (workgroup_count(1) - 1 - workgroup_id(1)) * t.m);
+    let lengths = [q.size(2), k.size(2)];
+    let band = Band { mask, table, batch, head, first, lengths, scale, is_causal, by_keys: false, tiling: t };
+    let span = band.span();
+    let share = (span[1] - span[0]).div_ceil(t.n).div_ceil(splits) * t.n;
+    let start = span[0] + split * share;
+
+    let group = head / (q.size(1) / k.size(1));
+    let (k, v) = (k.at(batch).at(group), v.at(batch).at(group));
+    let queries = q.at(batch).at(head).tile([first, 0], [t.m, t.k]).stage();
+    let operands = |key| [k.t().tile([0, key], [t.k, t.n]), v.tile([key, 0], [t.n, value_depth])];
+    let row = first_row + (batch * q.size(1) + head) * lengths[0] + first;
+    let seed_value = if let Some(seed) = seed { seed.get(0) } else { 0 };
+    let streams = Tile::from_fn([t.m, 1], |[i, _]| row_stream(seed_value, row + i));
+
+    // Over the keys so far: a high score, the sum of `exp2(score - max)`, and the values weighted by the same.
+    let (mut max, mut sum) = (Tile::splat(f32::MIN, [t.m, 1]), Tile::<f32>::zeros([t.m, 1]));
+    let mut blend = Tile::<f32>::zeros([t.m, value_depth]);
+    pipeline(start, span[1].min(start + share).min(lengths[1]), t.n, operands, |key, [keys, values]| {
+        let scores = band.scores(dot(queries, keys), key, span);
+        // Weights of up to 2⁸ do no harm, and while `max` stays as it is nothing need be rescaled.
+        let new_max = max.zip(scores.row_max(), |old, new| if new - old > 8.0 { new } else { old });
+        let (weights, shrink) = ((scores - new_max).exp2(), (max - new_max).exp2());
+        (max, sum) = (new_max, sum * shrink + weights.row_sum());
+        blend *= shrink;
+        if seed.is_some() {
+            let keys = Tile::from_fn([t.m, t.n], |[_, j]| key + j);
+            let kept = keys.zip(streams, |key, stream| is_kept(stream, key, threshold));
+            blend.mma(weights.zip(kept, |weight, is_kept| select(is_kept, weight, 0.0)).cast::<T>(), values);
+        } else {
+            blend.mma(weights.cast::<T>(), values);
+        }
+    });
+    // A row that is wholly masked gives zeros.
+    let factor = sum.map(|sum, _| select(sum.to_bits() == 0, 0.0, boost / sum)).collect();
+    out.at(batch).at(head * splits + split).store([first, 0], blend * factor);
+    ((max + sum.log2()) * LN_2).for_each(1, |[i, _], log_sum| log_sums.store([batch, head * splits + split, first + i], log_sum));
+}
+
+#[kernel]
+fn join_attention(
+    parts: &View<f32, 4>,
+    part_sums: &View<f32, 3>,
+    out: &mut View<Any, 4>,
+    log_sums: &mut View<f32, 3>,
+    splits: usize,
+) {
+    let at = out.unravel(global_id());
+    let [batch, head, query, column] = [at[0], at[1], at[2], at[3]];
+    let (mut max, mut sum, mut blend) = (f32::MIN, 0.0_f32, 0.0_f32);
+    for part in head * splits..(head + 1) * splits {
+        let log_sum = part_sums.get([batch, part, query]);
+        let new_max = max.max(log_sum);
+        let (weight, shrink) = (((log_sum - new_max) * LOG2_E).exp2(), ((max - new_max) * LOG2_E).exp2());
+        (max, sum) = (new_max, sum * shrink + weight);
+        blend = blend * shrink + weight * parts.get([batch, part, query, column]);
+    }
+    out.store(at, Vector::from([select(sum.to_bits() == 0, 0.0, blend / sum)]));
+    if column == 0 {
+        log_sums.store([batch, head, query], Vector::from([max + sum.ln()]));
+    }
+}

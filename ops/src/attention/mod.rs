@@ -1,0 +1,11 @@
+//! Fused attention. The scores are never stored, so its memory is linear in the lengths.
+
+mod backward;
+mod forward;
+mod operators;
+mod problem;
+mod scores;
+mod spans;
+mod tiling;
+
+operators_in! { operators }
