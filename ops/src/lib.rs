@@ -27,6 +27,7 @@ mod memo;
 mod methods;
 mod norm;
 mod number;
+mod optim;
 mod promotion;
 mod random;
 mod reduce;
@@ -46,7 +47,7 @@ pub use registry::{
 pub use create::{full, zeros};
 
 operators_in! {
-    conv, matmul, attention, view, copy, create, elementwise, index, window, fft, rnn, reduce, norm, detection, number, random
+    conv, matmul, attention, view, copy, create, elementwise, index, window, fft, rnn, reduce, norm, optim, detection, number, random
 }
 
 /// What the exported macros expand to.

@@ -3,6 +3,8 @@
 #[cfg(feature = "ops")]
 mod adjoints;
 mod arrows;
+#[cfg(feature = "ops")]
+mod attention;
 mod casts;
 mod collectives;
 #[cfg(feature = "ops")]

@@ -3,7 +3,7 @@
 //! One kernel holds queries and one holds keys, so that no sum is atomic and every run gives the same bits.
 
 use super::{
-    problem::Problem,
+    problem::Attention,
     scores::{Band, is_kept, row_stream},
     spans,
     tiling::{Pass, holds_both_sums, padded_depth, tiling},
@@ -22,7 +22,7 @@ const STREAM: usize = 2;
 const TEAM: usize = 8;
 
 /// Writes those of the gradients of the query, key, value and mask that are there. The last must hold zeros.
-pub(super) fn run(problem: &Problem, [grad, out, log_sums]: [&Tensor; 3], gradients: [Option<&Tensor>; 4]) -> Result<()> {
+pub(super) fn run(problem: &Attention, [grad, out, log_sums]: [&Tensor; 3], gradients: [Option<&Tensor>; 4]) -> Result<()> {
     let ([batches, heads, queries, keys], device) = (problem.sizes(), out.device());
     let notes = Tensor::empty(device, &[batches, heads, 3, queries.next_multiple_of(4)], DType::U32)?;
     let (grid, run) = (Grid::covering(notes.len() / 3 * TEAM), common_power_of_two(out.size(3), 16 / out.dtype().size()));
@@ -50,7 +50,8 @@ pub(super) fn run(problem: &Problem, [grad, out, log_sums]: [&Tensor; 3], gradie
                     second,
                     [problem.scale, problem.dropout.boost],
                     problem.dropout.threshold,
-                    [problem.is_causal, problem.seed.is_some()],
+                    problem.is_causal,
+                    problem.seed.is_some(),
                     padded_depth(&problem.value),
                     t,
                 )?;
@@ -129,7 +130,8 @@ fn attend_to_queries<T: Float>(
     to_mask: Option<&mut View<Any, 4>>,
     [scale, boost]: [f32; 2],
     threshold: u32,
-    #[comptime] [is_causal, drops]: [bool; 2],
+    #[comptime] is_causal: bool,
+    #[comptime] drops: bool,
     #[comptime] value_depth: usize,
     #[comptime] t: Tiling,
 ) {
@@ -180,7 +182,8 @@ fn attend_to_keys<T: Float>(
     to_value: Option<&mut View<Any, 4>>,
     [scale, boost]: [f32; 2],
     threshold: u32,
-    #[comptime] [is_causal, drops]: [bool; 2],
+    #[comptime] is_causal: bool,
+    #[comptime] drops: bool,
     #[comptime] value_depth: usize,
     #[comptime] t: Tiling,
 ) {

@@ -1,7 +1,7 @@
 //! The forward pass: FlashAttention's online softmax, with the keys split among workgroups when queries are few.
 
 use super::{
-    problem::Problem,
+    problem::Attention,
     scores::{Band, is_kept, row_stream},
     spans,
     tiling::{Pass, padded_depth, tiling},
@@ -15,7 +15,7 @@ const LEAST_SPLIT: usize = 256;
 const SHORT_MASK: usize = 512;
 
 /// Writes the result, and the logarithm of each row's sum of exponentials.
-pub(super) fn run(problem: &Problem, out: &Tensor, log_sums: &Tensor) -> Result<()> {
+pub(super) fn run(problem: &Attention, out: &Tensor, log_sums: &Tensor) -> Result<()> {
     let [batches, heads, queries, keys] = problem.sizes();
     let groups = problem.key.size(1);
     if queries > 1 || problem.is_causal {
@@ -29,10 +29,10 @@ pub(super) fn run(problem: &Problem, out: &Tensor, log_sums: &Tensor) -> Result<
     };
     let (query, mask) = (as_rows(&problem.query)?, problem.mask.as_ref().map(as_rows).transpose()?);
     let is_short = keys <= SHORT_MASK && mask.as_ref().is_some_and(|mask| mask.dtype() == DType::Bool);
-    attend_in_splits(&Problem { query, mask, ..problem.clone() }, &as_rows(out)?, &as_rows(log_sums)?, is_short)
+    attend_in_splits(&Attention { query, mask, ..problem.clone() }, &as_rows(out)?, &as_rows(log_sums)?, is_short)
 }
 
-fn attend_in_splits(problem: &Problem, out: &Tensor, log_sums: &Tensor, has_short_mask: bool) -> Result<()> {
+fn attend_in_splits(problem: &Attention, out: &Tensor, log_sums: &Tensor, has_short_mask: bool) -> Result<()> {
     let ([batches, heads, queries, keys], device) = (problem.sizes(), out.device());
     let t = tiling(device.target(), Pass::Forward, problem);
     let table = problem.mask.as_ref().filter(|_| !has_short_mask).map(|mask| spans::table(mask, t.m, false)).transpose()?;

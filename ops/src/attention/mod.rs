@@ -4,8 +4,9 @@ mod backward;
 mod forward;
 mod operators;
 mod problem;
+mod scaled_dot_product;
 mod scores;
 mod spans;
 mod tiling;
 
-operators_in! { operators }
+operators_in! { scaled_dot_product, operators }

@@ -2,7 +2,7 @@
 
 use super::{
     backward, forward,
-    problem::{Problem, by_heads, empty_with_depth, score_sizes},
+    problem::{Attention, by_heads, empty_with_depth, score_sizes},
 };
 use crate::copy::{fill, zeros};
 use tilewright_runtime::{DType, Error, Result, Tensor};
@@ -20,33 +20,11 @@ fn require(name: &str, tensor: &Tensor, sizes: &[usize], dtype: DType) -> Result
 }
 
 ops! {
-    /// `softmax(scale * query @ keyᵀ + attn_mask) @ value`, without storing the scores. The last axes are the head, the
-    /// position and a depth of up to 256.
+    /// The kernel behind `scaled_dot_product_attention`, for f16, bf16 or f32, depths of up to 256, and batches that are not
+    /// broadcast. `seed` is one i64, which decides what is dropped.
     ///
-    /// A boolean mask is true where a key is seen, and a row that sees no key gives zeros. `is_causal` shows query `i` the
-    /// keys up to `i`. With `enable_gqa`, consecutive heads of `query` share one of `key` and `value`.
-    "aten.scaled_dot_product_attention.default" =>
-    fn scaled_dot_product_attention(
-        query: &Tensor,
-        key: &Tensor,
-        value: &Tensor,
-        attn_mask: Option<&Tensor> = None,
-        dropout_p: f64 = 0.0,
-        is_causal: bool = false,
-        scale: Option<f64> = None,
-        enable_gqa: bool = false,
-    ) -> Tensor {
-        let heads = |tensor: &Tensor| tensor.rank().checked_sub(3).map_or(1, |axis| tensor.size(axis));
-        if !enable_gqa && ![1, heads(query)].contains(&heads(key)) {
-            let cause = format!("has {} heads and `query` has {}, which takes `enable_gqa`", heads(key), heads(query));
-            return Err(Error::invalid("key", cause));
-        }
-        let seed = (dropout_p > 0.0).then(|| SEED(query)).transpose()?;
-        Ok(attention(query, key, value, attn_mask, dropout_p, seed.as_ref(), is_causal, scale)?.0)
-    }
-
-    /// [`scaled_dot_product_attention`], and what [`attention_backward`] needs of it: for each query, the logarithm of its
-    /// sum of exponentials, less the greatest element of its additive mask. `seed` is one i64, which decides what is dropped.
+    /// Also gives what [`attention_backward`] needs: for each query, the logarithm of its sum of exponentials, less the
+    /// greatest element of its additive mask.
     "tilewright.attention.default" =>
     fn attention(
         query: &Tensor,
@@ -58,7 +36,7 @@ ops! {
         is_causal: bool,
         scale: Option<f64>,
     ) -> (Tensor, Tensor) {
-        let problem = Problem::new([query, key, value], attn_mask, (dropout_p, seed), is_causal, scale)?;
+        let problem = Attention::new([query, key, value], attn_mask, (dropout_p, seed), is_causal, scale)?;
         let out = empty_with_depth(query, depth(value))?;
         let log_sums = Tensor::empty(query.device(), &query.sizes()[..query.rank() - 1], DType::F32)?;
         if out.is_empty() || value.is_empty() {
@@ -87,7 +65,7 @@ ops! {
         scale: Option<f64>,
         output_mask: &[bool],
     ) -> Vec<Tensor> {
-        let problem = Problem::new([query, key, value], attn_mask, (dropout_p, seed), is_causal, scale)?;
+        let problem = Attention::new([query, key, value], attn_mask, (dropout_p, seed), is_causal, scale)?;
         let &[for_query, for_key, for_value, for_scores] = output_mask else {
             return Err(Error::invalid("output_mask", format!("has {} elements, but must have 4", output_mask.len())));
         };

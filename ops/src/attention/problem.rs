@@ -19,7 +19,7 @@ pub(super) struct Dropout {
 }
 
 #[derive(Clone)]
-pub(super) struct Problem {
+pub(super) struct Attention {
     pub query: Tensor,
     pub key: Tensor,
     pub value: Tensor,
@@ -54,7 +54,8 @@ pub(super) fn empty_with_depth(like: &Tensor, depth: usize) -> Result<Tensor> {
     }
 }
 
-fn check_factors([query, key, value]: [&Tensor; 3]) -> Result<()> {
+/// Whether the kernels take this query, key and value.
+pub(super) fn check_factors([query, key, value]: [&Tensor; 3]) -> Result<()> {
     if !matches!(query.dtype(), DType::F16 | DType::Bf16 | DType::F32) {
         return Err(Error::unsupported("query", format!("has dtype {}, but must be f16, bf16 or f32", query.dtype())));
     }
@@ -90,7 +91,7 @@ pub(super) fn score_sizes(query: &Tensor, key: &Tensor) -> Dims {
     query.sizes()[..query.rank() - 1].iter().copied().chain([key.size(key.rank() - 2)]).collect()
 }
 
-impl Problem {
+impl Attention {
     pub fn new(
         [query, key, value]: [&Tensor; 3],
         mask: Option<&Tensor>,

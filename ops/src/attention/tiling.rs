@@ -1,6 +1,6 @@
 //! The tiles of attention: `m` queries, or keys, stay in a workgroup, and the others pass by `n` at a time.
 
-use super::problem::Problem;
+use super::problem::Attention;
 use tilewright_runtime::{DType, Target, Tensor, prelude::Tiling};
 
 /// What a kernel gives: the result, or the gradient of the queries, or those of the keys and values.
@@ -16,11 +16,11 @@ pub(super) fn padded_depth(tensor: &Tensor) -> usize {
 }
 
 /// Whether the gradients of both the keys and the values fit in registers.
-pub(super) fn holds_both_sums(problem: &Problem) -> bool {
+pub(super) fn holds_both_sums(problem: &Attention) -> bool {
     padded_depth(&problem.key) + padded_depth(&problem.value) <= 256
 }
 
-pub(super) fn tiling(target: &Target, pass: Pass, problem: &Problem) -> Tiling {
+pub(super) fn tiling(target: &Target, pass: Pass, problem: &Attention) -> Tiling {
     let ([_, _, queries, keys], dtype) = (problem.sizes(), problem.query.dtype());
     let depth = padded_depth(&problem.key).max(padded_depth(&problem.value));
     let held = if pass == Pass::Keys { keys } else { queries };

@@ -6,12 +6,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tilewright_runtime::{DType, Device, Result, Tensor, capture::Capture};
 
-/// A tensor of this many elements takes longer than its launch.
-const LARGE: usize = 1 << 20;
-
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Part {
-    Tensor(DType, usize),
+    /// With whether it has rank 0, which changes how dtypes are promoted.
+    Tensor(DType, bool),
     Number(Exact),
 }
 
@@ -20,7 +18,7 @@ type Signature = SmallVec<[Part; 4]>;
 
 /// Gives what calling `operator` with each list of arguments in turn would, as PyTorch's `_foreach` operators do.
 ///
-/// Calls on tensors of one length and dtype, with the same numbers, share launches.
+/// Calls on tensors of the same dtypes, with the same numbers, share launches.
 #[doc(hidden)]
 pub fn call_each(device: &Device, operator: &Operator, calls: &[Vec<Value>]) -> Result<Vec<Value>> {
     let may_reorder = !operator.is_in_place() || are_independent(calls);
@@ -39,18 +37,15 @@ pub fn call_each(device: &Device, operator: &Operator, calls: &[Vec<Value>]) -> 
             }
             continue;
         };
-        let mut flattened = Vec::with_capacity(group.len());
-        for position in group {
+        for &position in &group {
             let first = tensors(&calls[position]).next().expect("a call with a signature has a tensor");
-            let out = match operator.is_in_place() {
-                true => first.clone(),
-                false => Tensor::empty_strided(device, first.sizes(), first.strides(), pattern.dtype())?,
+            results[position] = match operator.is_in_place() {
+                true => first.into(),
+                false => Tensor::empty_strided(device, first.sizes(), first.strides(), pattern.dtype())?.into(),
             };
-            let flat = |tensor: &Tensor| tensor.as_strided(&[tensor.len()], &[1], tensor.offset());
-            flattened.push(tensors(&calls[position]).chain([&out]).map(flat).collect::<Result<_>>()?);
-            results[position] = out.into();
         }
-        pattern.launch(&flattened, device.target()).map_err(|error| error.in_operator(operator.name()))?;
+        let each = group.iter().flat_map(|&at| tensors(&results[at..=at]).map(move |out| (tensors(&calls[at]).collect(), out)));
+        pattern.launch(each).map_err(|error| error.in_operator(operator.name()))?;
     }
     Ok(results)
 }
@@ -66,16 +61,17 @@ fn are_independent(calls: &[Vec<Value>]) -> bool {
     calls.iter().all(|call| tensors(call).next().is_some_and(|written| uses[&written.storage_id()] == 1))
 }
 
-/// None unless the tensors all have one layout, without gaps.
+/// None unless the tensors all have the layout of the first, without gaps, or have rank 0.
 fn signature(device: &Device, call: &[Value]) -> Option<Signature> {
     let first = tensors(call).next()?;
-    let is_dense = (1..LARGE).contains(&first.len()) && first.span() == first.len() && !first.overlaps_itself();
+    let is_dense = !first.is_empty() && first.span() == first.len() && !first.overlaps_itself();
     let is_alike = |tensor: &Tensor| {
         let same_stride = |axis| first.size(axis) == 1 || tensor.stride(axis) == first.stride(axis);
-        tensor.device() == device && tensor.sizes() == first.sizes() && (0..first.rank()).all(same_stride)
+        let has_its_layout = tensor.sizes() == first.sizes() && (0..first.rank()).all(same_stride);
+        tensor.device() == device && (has_its_layout || tensor.rank() == 0)
     };
     let part = |value: &Value| match value {
-        Value::Tensor(tensor) if is_dense && is_alike(tensor) => Some(Part::Tensor(tensor.dtype(), tensor.len())),
+        Value::Tensor(tensor) if is_dense && is_alike(tensor) => Some(Part::Tensor(tensor.dtype(), tensor.rank() == 0)),
         Value::Number(number) => Some(Part::Number(Exact(*number))),
         _ => None,
     };
@@ -86,7 +82,7 @@ fn signature(device: &Device, call: &[Value]) -> Option<Signature> {
 fn pattern(device: &Device, operator: &Operator, call: &[Value]) -> Option<Pattern> {
     let capture = Capture::begin().ok()?;
     let placeholder = |value: &Value| match value {
-        Value::Tensor(tensor) => Tensor::empty(device, &[tensor.len()], tensor.dtype()).ok().map(Value::Tensor),
+        Value::Tensor(tensor) => Tensor::empty(device, &[2][..tensor.rank().min(1)], tensor.dtype()).ok().map(Value::Tensor),
         other => Some(other.clone()),
     };
     let arguments: Vec<_> = call.iter().map(placeholder).collect::<Option<_>>()?;

@@ -8,7 +8,7 @@ use crate::{engines::reduce::Axes, promotion::floating, shape};
 use tilewright_runtime::{Error, Result, Tensor};
 
 /// Checks the arguments, and gives the normalised axes and their sizes.
-fn last_axes(
+pub(super) fn last_axes(
     input: &Tensor,
     normalized_shape: &[i64],
     parameters: [(&str, Option<&Tensor>); 2],

@@ -1,8 +1,8 @@
 //! Normalisation layers, which give the result alone.
 
 use crate::{
-    copy::{converted, widened},
-    shape::{signed, volume},
+    copy::converted,
+    shape::volume,
 };
 use tilewright_runtime::{DType, Error, Tensor};
 
@@ -73,19 +73,6 @@ ops! {
             (true, None) => group_norm_with(input, input.sizes().get(1).map_or(1, |&size| size as i64), weight, bias, eps, true),
             (true, Some(_)) => Err(Error::unsupported("running_mean", "cannot be updated: trace the model in `eval()`")),
         }
-    }
-
-    /// `input` over the root of its mean square along the last axes, times `weight`.
-    "aten.rms_norm.default" =>
-    fn rms_norm(input: &Tensor, normalized_shape: &[i64], weight: Option<&Tensor> = None, eps: Option<f64> = None) -> Tensor {
-        if normalized_shape.is_empty() || !signed(input.sizes()).ends_with(normalized_shape) {
-            return Err(Error::invalid("normalized_shape", format!("is not the end of the sizes {:?}", input.sizes())));
-        }
-        let (wide, axes) = (widened(input)?, Vec::from_iter(-(normalized_shape.len() as i64)..0));
-        let eps = eps.unwrap_or(if wide.dtype() == DType::F64 { f64::EPSILON } else { f32::EPSILON.into() });
-        let mean = crate::mean_dim_with(&crate::pow(&wide, 2)?, Some(&axes), true, None)?;
-        let out = crate::mul(&wide, &crate::rsqrt(&crate::add(&mean, eps)?)?)?;
-        converted(&weight.map_or(Ok(out.clone()), |weight| crate::mul(&out, weight))?, input.dtype())
     }
 
     /// `_softmax`, after a conversion.

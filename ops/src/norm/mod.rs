@@ -1,11 +1,12 @@
-//! Softmax, and layer, group and batch normalisation.
+//! Softmax, and layer, RMS, group and batch normalisation.
 
 mod arguments;
 mod batch;
 mod group;
 mod layer;
 mod layers;
+mod rms;
 mod softmax;
 mod standardise;
 
-operators_in! { #![effects(IgnoresModes)] softmax, layer, group, batch, layers }
+operators_in! { #![effects(IgnoresModes)] softmax, layer, rms, group, batch, layers }

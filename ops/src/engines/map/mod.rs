@@ -7,6 +7,7 @@ mod blocks;
 mod flat;
 pub(crate) mod join;
 mod lanes;
+pub(crate) mod many;
 pub(crate) mod moves;
 pub(crate) mod remap;
 mod segments;

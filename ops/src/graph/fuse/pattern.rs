@@ -1,33 +1,11 @@
-//! A recorded map, done to several sets of tensors by one launch.
+//! A recorded map, to be done to many sets of tensors.
 
 use super::launch::Fused;
 use crate::engines::{
-    formula::Scalarwise,
-    map::{self, Source},
+    map::{Source, many},
     recorded::{Access, Kernel, Node},
 };
-use smallvec::SmallVec;
-use tilewright_runtime::{Literal, Result, Target, prelude::*};
-
-/// Each count up to this is a kernel to compile.
-const MOST_COPIES: usize = 8;
-
-/// A formula applied to each run of `loads` arguments, with the numbers that follow them all.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Repeated {
-    body: Fused,
-    loads: usize,
-    copies: usize,
-}
-
-impl Scalarwise for Repeated {
-    fn apply(&self, arguments: Vector<Any>) -> Vector<Any> {
-        let arguments = arguments.to_vec();
-        let (loads, numbers) = arguments.split_at(self.loads * self.copies);
-        let own = |copy: usize| loads[copy * self.loads..][..self.loads].iter().chain(numbers).copied().collect();
-        (0..self.copies).flat_map(|copy| self.body.apply(own(copy)).to_vec()).collect()
-    }
-}
+use tilewright_runtime::{DType, Literal, Result, Tensor};
 
 pub(in crate::graph) struct Pattern {
     body: Fused,
@@ -38,11 +16,12 @@ pub(in crate::graph) struct Pattern {
 }
 
 impl Pattern {
-    /// None unless the kernel makes each element of `result` from the same element of `tensors`, which are flat.
+    /// None unless the kernel makes each element of `result` from the same element of `tensors`, which are flat or have rank 0.
     pub fn of(kernel: &Kernel, tensors: &[&Tensor], result: &Tensor) -> Option<Self> {
         let [store] = &kernel.stores[..] else { return None };
         let is_flat = |access: &Access, tensor: &Tensor| {
-            access.buffer.id() == tensor.storage_id() && tensor.len() == kernel.len() && kernel.writes_whole(access)
+            let is_whole = tensor.rank() == 0 || tensor.len() == kernel.len() && kernel.writes_whole(access);
+            access.buffer.id() == tensor.storage_id() && is_whole
         };
         if !kernel.is_map() || kernel.sizes.len() > 1 || !is_flat(&store.access, result) {
             return None;
@@ -65,17 +44,13 @@ impl Pattern {
         self.dtype
     }
 
-    /// Each call has its flat tensors, and last the one to write.
-    pub fn launch(&self, calls: &[SmallVec<[Tensor; 4]>], target: &Target) -> Result<()> {
-        // One binding is left for faults.
-        let most = ((target.max_buffers as usize - 1) / (self.loads.len() + 1)).clamp(1, MOST_COPIES);
-        for calls in calls.chunks(most) {
-            let loads = calls.iter().flat_map(|call| self.loads.iter().map(|&load| Source::Tensor(&call[load])));
-            let numbers = self.numbers.iter().map(|&(number, dtype)| Source::Number(number, dtype));
-            let outputs: Vec<_> = calls.iter().filter_map(|call| call.last()).collect();
-            let body = Repeated { body: self.body.clone(), loads: self.loads.len(), copies: calls.len() };
-            map::run(body, &loads.chain(numbers).collect::<Vec<_>>(), &outputs)?;
-        }
-        Ok(())
+    /// Each call has its tensors, and the one to write.
+    pub fn launch<'a>(&self, calls: impl Iterator<Item = (Vec<&'a Tensor>, &'a Tensor)>) -> Result<()> {
+        let set = |(tensors, out): (Vec<_>, _)| many::Set {
+            inputs: self.loads.iter().map(|&load| tensors[load]).collect(),
+            outputs: [out].into_iter().collect(),
+        };
+        let numbers = self.numbers.iter().map(|&(number, dtype)| Source::Number(number, dtype));
+        many::run(self.body.clone(), &Vec::from_iter(calls.map(set)), &Vec::from_iter(numbers))
     }
 }
