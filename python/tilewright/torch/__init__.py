@@ -4,6 +4,7 @@ from . import _version  # noqa: F401
 
 # isort: split
 from . import (  # noqa: F401
+    _attention,
     _autocast,
     _device,
     _dispatch,

@@ -31,7 +31,7 @@ _operators, _all_others = torch.library.Library("aten", "IMPL"), torch.library.L
 
 def _is_ours(op: Operator) -> bool:
     """PyTorch makes views itself, and `new_*` may name another device. A composite has no gradient of its own."""
-    is_composite = has_kernel(op, "CompositeImplicitAutograd") and not has_kernel(op, "CPU")
+    is_composite = has_kernel(op, "CompositeImplicitAutograd") and not (has_kernel(op, "CPU") or has_kernel(op, "CUDA"))
     # `torch.jit.trace` records only `_convolution`, which PyTorch's own `convolution` calls.
     if op is aten.convolution.default:
         return False

@@ -1,5 +1,6 @@
-"""The operators on lists that optimizers call. Tensors of one length share launches."""
+"""The operators on lists that optimizers call. Their tensors share launches."""
 
+import math
 from typing import Any
 
 import torch
@@ -33,16 +34,17 @@ def _crosses(*lists: list[Tensor]) -> bool:
 
 for _stem in (stem + ending for stem in _STEMS for ending in ("", "_")):
     _single = next((op for op in NATIVE if op.overloadpacket.__name__ == _stem and "mode" not in str(op)), None)
-    for _name in ("default", "Scalar", "ScalarList", "List"):
-        if _single and (_op := overload(f"aten._foreach_{_stem}.{_name}")):
+    for _name in ("default", "Scalar", "ScalarList", "List", "Tensor"):
+        # In these two, that overload has a tensor of numbers for the list.
+        is_other = _name == "Tensor" and _stem.startswith("addc")
+        if _single and not is_other and (_op := overload(f"aten._foreach_{_stem}.{_name}")):
             KERNELS[_op] = _each(_op, _single)
 
 
 @kernel(aten._amp_foreach_non_finite_check_and_unscale_.default)
 def unscale_(tensors: list[Tensor], found_inf: Tensor, inv_scale: Tensor) -> None:
-    # Anything finite times 0 is 0, and all else gives NaN.
-    checks = torch.stack([product.sum(dtype=torch.float32) for product in torch._foreach_mul(tensors, 0.0)])
-    found_inf.masked_fill_(checks.isnan().any(), 1)
+    if filled := [tensor for tensor in tensors if tensor.numel()]:
+        found_inf.masked_fill_(~torch.stack(torch._foreach_norm(filled, math.inf)).isfinite().all(), 1)
     torch._foreach_mul_(tensors, inv_scale.reshape(()))
 
 

@@ -1,5 +1,7 @@
 """Softmax and the normalisations."""
 
+from typing import Any
+
 import torch
 from calls import aten, bf16, case, channels_last, f16, f32, f64, i32, inf, nan, noise, randn, tensor
 
@@ -83,3 +85,15 @@ batch_norm(noise(3, 1, 150, 150), noise(3, 1, 150, 150), True)
 batch_norm(*(noise(4, 40, 40, 16, dtype=f16).permute(0, 3, 1, 2) for _ in range(2)), True)
 case("native_batch_norm", randn(2, 3, 4) + 30, None, None, None, None, True, 0.1, 1e-5)
 case("native_batch_norm", randn(0, 3), None, None, None, None, True, 0.1, 1e-5).fails("input")
+
+for x, weight, eps in ((randn(3, 5, 8), randn(5, 8), 1e-3), (randn(4, 33, dtype=bf16), None, 1e-6)):
+    sizes = list(x.shape[1:])
+    case("_fused_rms_norm", x, sizes, weight, eps).dtypes(x.dtype, f32)
+
+    def rms_gradients(grad: Any, x: Any, sizes: Any, _: Any, weight: Any, mask: Any, eps: float = eps) -> Any:
+        inputs = [tensor.requires_grad_() for tensor in (x, weight) if tensor is not None]
+        return (*torch.autograd.grad(torch.rms_norm(x, sizes, weight, eps), inputs, grad), None)[:2]
+
+    saved = aten._fused_rms_norm(x, sizes, weight, eps)[1]
+    grad = randn(*x.shape, dtype=x.dtype)
+    case("_fused_rms_norm_backward", grad, x, sizes, saved, weight, [True, weight is not None]).reference(rms_gradients)
