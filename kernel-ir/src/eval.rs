@@ -31,6 +31,7 @@ pub fn unary(op: Unary, from: Type, to: Type, a: u64) -> u64 {
         Unary::Not => !a & from.mask(),
         Unary::Convert => convert(from, to, a),
         Unary::Bitcast | Unary::Opaque => a,
+        Unary::RoundToBf16 => u64::from(half::bf16::from_f32(f32::from_bits(a as u32)).to_f32().to_bits()),
         Unary::RoundToF16 => u64::from(half::f16::from_f32(f32::from_bits(a as u32)).to_f32().to_bits()),
         Unary::Abs => a & !sign,
         Unary::Floor => through(f64::floor),

@@ -170,6 +170,8 @@ pub enum Unary {
     Bitcast,
     /// An `F32` rounded to the nearest f16, ties to even, in a way that no driver folds away.
     RoundToF16,
+    /// The same, to the nearest bf16.
+    RoundToBf16,
     /// A float unchanged, but hidden from the driver's algebra by an exclusive or with the first parameter.
     Opaque,
     /// Of floats, like the next five.

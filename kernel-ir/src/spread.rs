@@ -26,12 +26,12 @@ impl Spread {
         })
     }
 
-    /// The row and column of an element of a thread: by its run of columns, then its row, then its place in the run.
+    /// The row and column of an element of a thread: by its row, then its run of columns, then its place in the run.
     pub fn place(self, size: usize, lane: usize, position: usize) -> [usize; 2] {
         let (team, run) = (self.team as usize, self.run as usize);
         let teams = size * size / Self::ELEMENTS / team;
-        let (rows, turn) = (size / teams, position / run);
-        [turn % rows * teams + lane / team, (turn / rows * team + lane % team) * run + position % run]
+        let (runs, turn) = (size / (team * run), position / run);
+        [turn / runs * teams + lane / team, (turn % runs * team + lane % team) * run + position % run]
     }
 }
 

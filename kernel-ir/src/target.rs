@@ -127,7 +127,13 @@ impl Target {
     /// An NVIDIA H100 on Vulkan's compute queue, for `Device::emulate` and for printing its kernels elsewhere.
     pub fn h100() -> Self {
         Self {
-            fragments: Some(Fragments { size: 16, from_vectors: true, bf16: true, under_branches: true, spread: Some(Spread { team: 4, run: 2 }) }),
+            fragments: Some(Fragments {
+                size: 16,
+                from_vectors: true,
+                bf16: true,
+                under_branches: true,
+                spread: Some(Spread { team: 4, run: 2 }),
+            }),
             processor_bytes: 96 << 10,
             processors: 128,
             max_submission_work: 1 << 42,
@@ -139,7 +145,13 @@ impl Target {
     pub fn lavapipe() -> Self {
         Self {
             subgroups: Some(Subgroups { min: 8, max: 8 }),
-            fragments: Some(Fragments { size: 8, from_vectors: true, bf16: false, under_branches: false, spread: None }),
+            fragments: Some(Fragments {
+                size: 8,
+                from_vectors: true,
+                bf16: false,
+                under_branches: false,
+                spread: None,
+            }),
             workgroup_bytes: 32 << 10,
             processor_bytes: 32 << 10,
             max_buffers: 48,
@@ -269,10 +281,9 @@ impl Target {
         let Fragments { size, spread, .. } = self.fragments?;
         let lanes = self.subgroups.map_or(0, |sizes| sizes.max);
         match size {
-            _ if spread.is_some_and(|spread| !Spread::all(size, lanes).any(|possible| possible == spread)) => {
-                Some("the `spread` of `fragments` must give each thread of a subgroup 8 elements")
-            }
-            8 | 16 if self.f16 && has_one_size => None,
+            8 | 16 if self.f16 && has_one_size => spread
+                .filter(|&spread| !Spread::all(size, lanes).any(|possible| possible == spread))
+                .map(|_| "the `spread` of `fragments` must give each thread of a subgroup 8 elements"),
             8 | 16 => Some("`fragments` need `f16`, and `subgroups` of one size"),
             _ => Some("the size of `fragments` must be 8 or 16"),
         }

@@ -61,7 +61,8 @@ impl Case {
 
     fn mask(&self, device: &Device) -> Result<Option<Tensor>> {
         let (rows, keys) = (if self.mask == Mask::Padding { 1 } else { self.lengths[0] }, self.lengths[1]);
-        let biases = (0..self.counts[0] * rows * keys).map(|at| self.bias(at / keys / rows, at / keys % rows, at % keys));
+        let biases =
+            (0..self.counts[0] * rows * keys).map(|at| self.bias(at / keys / rows, at / keys % rows, at % keys));
         let biases = Tensor::from_slice(device, &Vec::from_iter(biases), &[self.counts[0], 1, rows, keys])?;
         match self.mask {
             Mask::None | Mask::Causal => Ok(None),
@@ -79,7 +80,8 @@ impl Case {
         let zeros = |len| Tensor::zeros(device, &[batches, heads, len, 1], DType::F32);
         let identity = Vec::from_iter((0..keys * keys).map(|at| f32::from(at / keys == at % keys)));
         let identity = Tensor::from_slice(device, &identity, &[keys, keys])?.expand(&[batches, heads, keys, keys])?;
-        let shown = ops::attention(&zeros(queries)?, &zeros(keys)?, &identity, None, self.dropout, Some(seed), false, None)?;
+        let shown =
+            ops::attention(&zeros(queries)?, &zeros(keys)?, &identity, None, self.dropout, Some(seed), false, None)?;
         let factors = Vec::from_iter(read(&shown.0)?.iter().map(|weight| weight * keys as f64));
         let dropped = factors.iter().filter(|&&factor| factor == 0.0).count() as f64 / factors.len() as f64;
         assert!((dropped - self.dropout).abs() < 2.5 / (factors.len() as f64).sqrt(), "{dropped} are dropped");
@@ -90,10 +92,13 @@ impl Case {
     /// The result, and the gradients of the query, key, value and scores.
     fn expected(&self, [q, k, v, grad]: [Vec<f64>; 4], factors: &[f64]) -> [Vec<f64>; 5] {
         let ([_, heads, groups], [queries, keys], [depth, width]) = (self.counts, self.lengths, self.depths);
-        let [mut out, mut dq, mut dk, mut dv, mut ds] = [&grad[..], &q, &k, &v, factors].map(|like| vec![0.0; like.len()]);
+        let [mut out, mut dq, mut dk, mut dv, mut ds] =
+            [&grad[..], &q, &k, &v, factors].map(|like| vec![0.0; like.len()]);
         let scale = (depth as f64).sqrt().recip();
         let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-        let add = |sums: &mut [f64], factor: f64, terms: &[f64]| sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += factor * term);
+        let add = |sums: &mut [f64], factor: f64, terms: &[f64]| {
+            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += factor * term)
+        };
         for (row, (query, grad)) in q.chunks(depth).zip(grad.chunks(width)).enumerate() {
             let first = row / queries / (heads / groups) * keys;
             let (key, value) = (|j| &k[(first + j) * depth..][..depth], |j| &v[(first + j) * width..][..width]);
@@ -120,7 +125,10 @@ impl Case {
         let q = noise(device, [batches, heads, queries, depth], 1.0, dtype)?;
         // Later keys are larger, so that the greatest score has to be raised.
         let growth = Vec::from_iter((0..keys).map(|j| 1.0 + 5.0 * j as f32 / keys as f32));
-        let k = ops::mul(&noise(device, [batches, groups, keys, depth], 1.3, dtype)?, &Tensor::from_slice(device, &growth, &[keys, 1])?)?;
+        let k = ops::mul(
+            &noise(device, [batches, groups, keys, depth], 1.3, dtype)?,
+            &Tensor::from_slice(device, &growth, &[keys, 1])?,
+        )?;
         let (k, v) = (converted(&k, dtype)?, noise(device, [batches, groups, keys, width], 1.7, dtype)?);
         let grad = noise(device, [batches, heads, queries, width], 2.1, dtype)?;
         let (mask, seed) = (self.mask(device)?, Tensor::from_slice(device, &[0x1234_5678_9abc_i64], &[])?);
@@ -128,8 +136,20 @@ impl Case {
 
         let (out, sums) = ops::attention(&q, &k, &v, mask, self.dropout, Some(&seed), is_causal, None)?;
         let wanted = [true, true, true, self.mask == Mask::Bias];
-        let gradients =
-            ops::attention_backward(&grad, &out, &sums, &q, &k, &v, mask, self.dropout, Some(&seed), is_causal, None, &wanted)?;
+        let gradients = ops::attention_backward(
+            &grad,
+            &out,
+            &sums,
+            &q,
+            &k,
+            &v,
+            mask,
+            self.dropout,
+            Some(&seed),
+            is_causal,
+            None,
+            &wanted,
+        )?;
         assert_eq!(gradients.len(), 3 + usize::from(wanted[3]));
 
         let expected = self.expected([read(&q)?, read(&k)?, read(&v)?, read(&grad)?], &self.factors(device, &seed)?);
@@ -163,7 +183,9 @@ fn it_is_right_on_the_device() -> Result<()> {
 #[test]
 fn masked_blocks_are_skipped_rightly() -> Result<()> {
     let (device, long) = (h100(), Case { counts: [2, 1, 1], lengths: [150, 170], depths: [16, 16], ..SMALL });
-    each_mask(long).zip([DType::F16, DType::Bf16].into_iter().cycle()).try_for_each(|(case, dtype)| case.check(&device, dtype))
+    each_mask(long)
+        .zip([DType::F16, DType::Bf16].into_iter().cycle())
+        .try_for_each(|(case, dtype)| case.check(&device, dtype))
 }
 
 #[test]
@@ -191,7 +213,8 @@ fn every_depth_fits_every_gpu() -> Result<()> {
         if limits.insert((target.workgroup_bytes, target.fragments, target.max_buffers > 8)) {
             let device = Device::emulate(&target, false)?;
             for depth in [64, 100, 256] {
-                let case = Case { counts: [1, 1, 1], lengths: [65, 33], depths: [depth; 2], mask: Mask::Bias, dropout: 0.0 };
+                let case =
+                    Case { counts: [1, 1, 1], lengths: [65, 33], depths: [depth; 2], mask: Mask::Bias, dropout: 0.0 };
                 case.check(&device, DType::F16)?;
             }
         }
@@ -202,5 +225,6 @@ fn every_depth_fits_every_gpu() -> Result<()> {
 #[test]
 fn heads_past_a_binding_are_taken_in_turn() -> Result<()> {
     let device = Device::emulate(&changed_h100(|target| target.max_binding_bytes = 8 << 10), true)?;
-    Case { counts: [2, 4, 2], lengths: [40, 30], depths: [16, 32], mask: Mask::Padding, dropout: 0.25 }.check(&device, DType::F16)
+    Case { counts: [2, 4, 2], lengths: [40, 30], depths: [16, 32], mask: Mask::Padding, dropout: 0.25 }
+        .check(&device, DType::F16)
 }

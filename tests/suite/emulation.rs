@@ -20,10 +20,12 @@ fn products_in_fragments_pass_the_checker() -> Result<()> {
     let (a, b) = (whole_numbers(m * depth), whole_numbers(depth * n));
     let element = |at: usize| (0..depth).map(|k| a[at / n * depth + k].to_f32() * b[k * n + at % n].to_f32()).sum();
     let expected: Vec<f32> = (0..m * n).map(element).collect();
+    let mut wide = changed(|t| t.subgroups = Some(Subgroups { min: 64, max: 64 }));
+    wide.fragments = wide.fragments.map(|old| Fragments { spread: None, ..old });
     for (target, tiling) in [
         (Target::h100(), Tiling::new(128, 128, 32).with_threads(128)),
         (Target::lavapipe(), Tiling::new(32, 32, 16).with_threads(32)),
-        (changed(|t| t.subgroups = Some(Subgroups { min: 64, max: 64 })), Tiling::new(64, 64, 16).with_threads(128)),
+        (wide, Tiling::new(64, 64, 16).with_threads(128)),
     ] {
         let device = Device::emulate(&target, true)?;
         let (a, b) = (Tensor::from_slice(&device, &a, &[m, depth])?, Tensor::from_slice(&device, &b, &[depth, n])?);
@@ -74,6 +76,7 @@ fn an_impossible_target_is_refused_in_words() {
         (changed(|t| t.subgroups = Some(Subgroups { min: 256, max: 256 })), "4 to 128"),
         (changed(|t| t.subgroups = Some(Subgroups { min: 16, max: 32 })), "of one size"),
         (changed(|t| t.fragments = t.fragments.map(|old| Fragments { size: 32, ..old })), "8 or 16"),
+        (changed(|t| t.subgroups = Some(Subgroups { min: 64, max: 64 })), "`spread`"),
         (changed(|t| t.max_workgroup_size = 2048), "max_workgroup_size"),
         (changed(|t| t.processor_bytes = 1024), "processor_bytes"),
         (changed(|t| t.binding_alignment = 0), "binding_alignment"),

@@ -66,7 +66,7 @@ pub(super) fn unary(op: Unary, from: Type, to: Type) -> Option<Function> {
         [Neg] [U32 I32 U64 I64 F32 F64]
         [Not] [Bool U32 I32 U64 I64]
         [Abs Floor Ceil Trunc RoundTiesEven Sqrt] [F32 F64]
-        [RoundToF16 InverseSqrt Exp2 Log2 Sin Cos] [F32]
+        [RoundToF16 RoundToBf16 InverseSqrt Exp2 Log2 Sin Cos] [F32]
         [CountOnes LeadingZeros ReverseBits] [U32]
     });
     None

@@ -298,7 +298,9 @@ impl Compiler<'_> {
                 }
                 return Ok(None);
             }
-            Op::FragmentElement(..) | Op::FragmentOf(..) if self.target.fragments.is_none_or(|all| all.spread.is_none()) => {
+            Op::FragmentElement(..) | Op::FragmentOf(..)
+                if self.target.fragments.is_none_or(|all| all.spread.is_none()) =>
+            {
                 return Err(Cause::Unsupported("the elements of a fragment, for a target with no spread"));
             }
             Op::FragmentElement(sum, position) => {
@@ -306,9 +308,11 @@ impl Compiler<'_> {
                 self.copy(result, from);
                 return Ok(None);
             }
-            Op::FragmentOf(format, _) => {
-                Instruction::Fragment(Box::new(FragmentStep::Gather { result: results, elements: operands.into(), format }))
-            }
+            Op::FragmentOf(format, _) => Instruction::Fragment(Box::new(FragmentStep::Gather {
+                result: results,
+                elements: operands.into(),
+                format,
+            })),
         }))
     }
 

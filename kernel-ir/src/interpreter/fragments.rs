@@ -23,7 +23,10 @@ pub(super) fn run<const N: usize>(step: &FragmentStep, memories: &mut Memories, 
     let gather = |fragment: &[Register]| {
         let mut matrix = [[0.0; N]; N];
         for (places, register) in order.chunks(size).zip(fragment) {
-            places.iter().zip(words(register)).for_each(|(at, word)| matrix[at / N][at % N] = f32::from_bits(word.get()));
+            places
+                .iter()
+                .zip(words(register))
+                .for_each(|(at, word)| matrix[at / N][at % N] = f32::from_bits(word.get()));
         }
         matrix
     };

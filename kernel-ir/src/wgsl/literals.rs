@@ -13,7 +13,7 @@ impl Printer<'_> {
     }
 
     /// A `u32` that is 0, though no compiler knows it.
-    fn hidden_zero(&self) -> Expr {
+    pub fn hidden_zero(&self) -> Expr {
         self.parameter(0)
     }
 

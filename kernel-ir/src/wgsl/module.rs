@@ -1,7 +1,13 @@
 //! Everything around the body of `main`. The words that call for a declaration are reserved, so the body's text says
 //! exactly which are needed.
 
-use super::{Shader, expr::Expr, fragments::{STAND_INS, stand_ins}, helpers, names, printer::Printer};
+use super::{
+    Shader,
+    expr::Expr,
+    fragments::{STAND_INS, stand_ins},
+    helpers, names,
+    printer::Printer,
+};
 use crate::Builtin;
 use rustc_hash::FxHashSet;
 
@@ -78,7 +84,7 @@ fn directives(mentioned: &FxHashSet<&str>) -> String {
     let has_fragments = mentioned.contains("coop_mat8x8") || mentioned.contains("coop_mat16x16");
     let has_f64 = mentioned.contains("f64") || mentioned.iter().any(is_f64_literal);
     let directives = [
-        (mentioned.contains("f16"), "enable f16;\n"),
+        (mentioned.contains("f16") || mentioned.contains("through_f16"), "enable f16;\n"),
         (has_f64, "enable wgpu_f64;\n"),
         (has_fragments, "enable wgpu_cooperative_matrix;\n"),
         // naga cannot tell that a condition holds for a whole subgroup.

@@ -83,7 +83,12 @@ impl Printer<'_> {
             Unary::Convert => return self.convert(from, to, a),
             Unary::Bitcast => return shape.bitcast(a, self.shape(to)),
             Unary::Opaque => return self.hidden_float(from, |integer| shape.bitcast(a, self.shape(integer)), "^"),
+            // The driver cannot see that the bits come back unchanged, so it keeps both conversions.
+            Unary::RoundToF16 if self.target.rounds_to_f16 => {
+                return Expr::call("through_f16", [a, self.hidden_zero()]);
+            }
             Unary::RoundToF16 => "round_to_f16",
+            Unary::RoundToBf16 => "round_to_bf16",
             Unary::Abs => "abs",
             Unary::Floor => "floor",
             Unary::Ceil => "ceil",

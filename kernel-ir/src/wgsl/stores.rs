@@ -14,6 +14,8 @@ pub(super) enum Source {
     /// A lane of a packet that is in the right format already.
     Raw(ValueId, u32),
     Computed(ValueId),
+    /// An f32 that is yet to be rounded to bf16, which is best done two at a time.
+    Unrounded(ValueId),
 }
 
 impl Source {
@@ -23,6 +25,12 @@ impl Source {
             |packet| matches!(kernel.value(packet).ty, Type::Packet(f, _) if f == format && f != Format::Bool);
         match kernel.value(value).op {
             Op::Unary(Unary::RoundToF16, unrounded) if format == Format::F16 => Self::of(kernel, format, unrounded),
+            Op::Unary(Unary::RoundToBf16, unrounded) if format == Format::Bf16 => {
+                match Self::of(kernel, format, unrounded) {
+                    Self::Computed(value) => Self::Unrounded(value),
+                    other => other,
+                }
+            }
             Op::Lane(packet, lane) if is_copied(packet) => Self::Raw(packet, lane.into()),
             _ => Self::Computed(value),
         }
@@ -30,7 +38,7 @@ impl Source {
 
     /// The value that the store's text mentions.
     pub fn value(self) -> ValueId {
-        let (Self::Raw(id, _) | Self::Computed(id)) = self;
+        let (Self::Raw(id, _) | Self::Computed(id) | Self::Unrounded(id)) = self;
         id
     }
 }
@@ -117,7 +125,7 @@ impl Printer<'_> {
     fn f16(&self, source: Source) -> Expr {
         let value = match source {
             Source::Raw(packet, lane) => return self.f16_lane(packet, lane),
-            Source::Computed(value) => value,
+            Source::Computed(value) | Source::Unrounded(value) => value,
         };
         if !self.target.rounds_to_f16 {
             let bits = self.narrow_bits(Format::F16, source);
@@ -130,6 +138,9 @@ impl Printer<'_> {
 
     /// Narrow scalars side by side, in the low bits of a word.
     fn word(&self, format: Format, sources: &[Source]) -> Expr {
+        if let &[Source::Unrounded(low), Source::Unrounded(high)] = sources {
+            return Expr::call("pack_bf16", [self.value(low), self.value(high)]);
+        }
         let shifts = (0..).step_by(format.bytes() as usize * 8);
         let parts =
             sources.iter().zip(shifts).map(|(&source, shift)| self.narrow_bits(format, source).shifted_left(shift));
@@ -139,6 +150,9 @@ impl Printer<'_> {
     fn narrow_bits(&self, format: Format, source: Source) -> Expr {
         let value = match source {
             Source::Raw(packet, lane) => return self.narrow_lane(packet, lane),
+            Source::Unrounded(value) => {
+                return Expr::call("pack_bf16", [self.value(value), self.literal(Type::F32, 0)]);
+            }
             Source::Computed(value) => self.value(value),
         };
         match format {

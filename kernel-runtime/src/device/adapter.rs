@@ -191,5 +191,11 @@ fn fragments(adapter: &Adapter, features: Features, info: &wgpu::AdapterInfo) ->
     })?;
     // Lavapipe 26.2 gives wrong values when fragments are reloaded under `subgroupAny`.
     let under_branches = info.device_type != DeviceType::Cpu;
-    Some(Fragments { size, from_vectors: info.backend == wgpu::Backend::Vulkan, bf16: false, under_branches, spread: None })
+    Some(Fragments {
+        size,
+        from_vectors: info.backend == wgpu::Backend::Vulkan,
+        bf16: false,
+        under_branches,
+        spread: None,
+    })
 }

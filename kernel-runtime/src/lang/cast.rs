@@ -121,13 +121,7 @@ pub(super) fn narrowed(value: Raw) -> Raw {
             value.binary(Binary::Shl, spare).binary(Binary::Shr, spare)
         }
         DType::F16 => value.unary(Unary::RoundToF16),
-        DType::Bf16 => {
-            let bits: Val<u32> = value.convert(Unary::Bitcast, DType::U32);
-            let nearest = bits + Val::from(0x7fff) + ((bits >> Val::from(16)) & Val::from(1));
-            let rounded =
-                select(super::compare::is_nan(value), Val::from(0x7fc0_0000), nearest) & Val::from(0xffff_0000);
-            rounded.convert(Unary::Bitcast, DType::Bf16)
-        }
+        DType::Bf16 => value.unary(Unary::RoundToBf16),
         _ => value,
     }
 }

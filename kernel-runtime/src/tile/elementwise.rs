@@ -1,7 +1,11 @@
 //! What can be done with a tile besides multiplying it.
 
 use super::{plan::with_tiles, teams::Elements};
-use crate::{expansion::control::when, lang::value::{assign, declare, snapshot}, prelude::*};
+use crate::{
+    expansion::control::when,
+    lang::value::{assign, declare, snapshot},
+    prelude::*,
+};
 
 /// A tile with a function that is yet to be applied to its elements. [`TileOps::map`] makes it.
 #[derive(Clone, Copy, Debug)]

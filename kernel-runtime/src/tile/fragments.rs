@@ -4,6 +4,7 @@
 //! memory, a strip at a time. It always does so to store them, since that makes its runs longer.
 
 use super::{
+    Run,
     exchange::{Places, Runs, exchange},
     longest_run,
     plan::with_tiles,
@@ -12,6 +13,7 @@ use super::{
     teams::{Elements, Teams},
 };
 use crate::{
+    expansion::control::when,
     lang::{
         Raw,
         memory::WIDEST_BYTES,
@@ -126,7 +128,9 @@ impl Fragments {
             row / (self.lanes / team) * teams.block[1] + column / (team * run) * run + column % run
         };
         let across = teams.sizes[1] / size;
-        (0..self.block[0] * across).map(|number| std::array::from_fn(|at| position(number / across, number % across, at))).collect()
+        (0..self.block[0] * across)
+            .map(|number| std::array::from_fn(|at| position(number / across, number % across, at)))
+            .collect()
     }
 
     /// Open fragments of a tile of this height: sums if it is of f32, and else left operands.
@@ -276,6 +280,24 @@ impl Fragments {
         }
     }
 
+    /// As [`for_each`](Self::for_each), in a loop with a round for each strip.
+    pub fn for_each_strip(self, sums: Vector<Any>, run: usize, visit: &mut dyn FnMut(&[Run])) {
+        barrier();
+        let strips = self.low_strips(run);
+        let (first, places) = &strips[0];
+        repeat(strips.len().into(), &mut |number| {
+            subgroup_barrier();
+            for (own, (strip, _)) in strips.iter().enumerate() {
+                when(is_equal(number, own.into()), || strip.put(sums));
+            }
+            subgroup_barrier();
+            let (fragment, across) = (number * first.fragments.len().into(), Val::from(self.block[1]));
+            let [down, across] = [fragment / across, fragment % across].map(|at| at * self.size.into());
+            let run = |((_, values), &[row, column]): (_, &[Val<usize>; 2])| ([row + down, column + across], values);
+            visit(&Vec::from_iter(first.take().into_iter().zip(places).map(run)));
+        });
+    }
+
     pub fn elements(self, sums: Vector<Any>, teams: Teams) -> Vector<Any> {
         if self.is_open() {
             let each = sums.into_iter().zip(self.positions(teams)).flat_map(|(sum, positions)| {
@@ -307,6 +329,18 @@ impl Fragments {
     }
 }
 
+#[device]
+fn repeat(count: usize, body: &mut dyn FnMut(usize)) {
+    for number in 0..count {
+        body(number);
+    }
+}
+
+#[device]
+fn is_equal(a: usize, b: usize) -> bool {
+    a == b
+}
+
 /// Joins pieces that each come with their position.
 fn in_order(pieces: impl Iterator<Item = (usize, Vector<Any>)>) -> Vector<Any> {
     let mut pieces: Vec<_> = pieces.collect();
@@ -317,13 +351,21 @@ fn in_order(pieces: impl Iterator<Item = (usize, Vector<Any>)>) -> Vector<Any> {
 impl Strip {
     /// This thread's runs of the fragments among `sums`.
     fn read(&self, sums: Vector<Any>) -> Vec<(usize, Vector<Any>)> {
-        let sums = sums.to_vec();
         subgroup_barrier();
+        self.put(sums);
+        subgroup_barrier();
+        self.take()
+    }
+
+    fn put(&self, sums: Vector<Any>) {
+        let sums = sums.to_vec();
         for &(position, index) in &self.fragments {
             let store = Kind::FragmentStore(access(&self.array, index, true), sums[position].id());
             build(|builder| builder.statement(store));
         }
-        subgroup_barrier();
+    }
+
+    fn take(&self) -> Vec<(usize, Vector<Any>)> {
         self.runs.iter().map(|&(position, index)| (position, self.array.load(index, self.run.into()))).collect()
     }
 

@@ -47,6 +47,9 @@ pub struct Tile<T> {
     element: PhantomData<T>,
 }
 
+/// Consecutive elements of a row, after the row and column of the first.
+type Run = ([Val<usize>; 2], Vector<Any>);
+
 fn constant_sizes(sizes: [Val<usize>; 2]) -> [usize; 2] {
     let sizes = sizes.map(|size| size.constant());
     if sizes.contains(&0) {
@@ -85,6 +88,29 @@ impl<T: Scalar> Tile<T> {
     /// unrolled, so `visit` may keep values for a later call.
     pub fn for_each(&self, run: Val<usize>, mut visit: impl FnMut([Val<usize>; 2], Vector<T>)) {
         self.retype().visit_runs(run.constant(), &mut |index, values| visit(index, values.cast()));
+    }
+
+    /// As [`for_each`](Self::for_each), with a few runs to a call, so that what `visit` loads for them is in flight together.
+    ///
+    /// The calls may stand in a loop. A long `visit` is then quicker to compile, and its code stays in the cache.
+    pub fn for_each_batch(&self, run: Val<usize>, mut visit: impl FnMut(&[([Val<usize>; 2], Vector<T>)])) {
+        const BATCH: usize = 4;
+        let mut visit =
+            |runs: &[Run]| visit(&Vec::from_iter(runs.iter().map(|&(index, values)| (index, values.cast()))));
+        let (tile, run) = (self.retype::<Any>(), checked_run(run.constant()));
+        match self.class.layout() {
+            Layout::Fragments(fragments) if target().fragments.is_some_and(|all| all.under_branches) => {
+                fragments.for_each_strip(self.share, run, &mut |runs| runs.chunks(BATCH).for_each(&mut visit));
+            }
+            _ if plan::recall(tile).is_some() || matches!(self.class.layout(), Layout::Teams) => {
+                tile.visit_runs(run, &mut |index, values| visit(&[(index, values)]));
+            }
+            _ => {
+                let mut runs = Vec::new();
+                tile.visit_runs(run, &mut |index, values| runs.push((index, values)));
+                runs.chunks(BATCH).for_each(visit);
+            }
+        }
     }
 }
 

@@ -113,11 +113,6 @@ pub(super) fn spread_of(rows: usize) -> Option<Spread> {
     by_rows.into_iter().filter_map(|sizes| Fragments::of(sizes, true)).any(Fragments::has_whole_rows).then_some(spread)
 }
 
-/// Whether the body is sure to run again.
-pub(super) fn is_out_of_date() -> bool {
-    with_tiles(|tiles| tiles.notes != tiles.plan)
-}
-
 pub(super) fn note_product(class: Class, depth: usize, suits_fragments: bool) {
     with_tiles(|tiles| {
         tiles.first_product.get_or_insert([class.sizes[0], class.sizes[1], depth]);

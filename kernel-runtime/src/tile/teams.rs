@@ -7,7 +7,7 @@
 use super::{
     exchange::{Places, Runs, exchange},
     is_below, longest_run,
-    plan::{is_out_of_date, spread_of, with_tiles},
+    plan::{spread_of, with_tiles},
 };
 use crate::{expansion::control::when, prelude::*};
 use std::ops::Range;
@@ -92,8 +92,7 @@ impl Teams {
     /// Visits each run in one of the threads that have it, with its positions among that thread's elements.
     pub fn for_each(self, run: usize, visit: &mut dyn FnMut([Val<usize>; 2], Range<usize>)) {
         let run = run.min(self.run);
-        // Sums are here only until the plan has found their layout, in which what a visit keeps is under no branch.
-        let has_share = is_below(local_id() % self.team.into(), self.members.into()) | is_out_of_date().into();
+        let has_share = is_below(local_id() % self.team.into(), self.members.into());
         when(has_share, || {
             for first in (0..self.len()).step_by(run) {
                 visit(self.index(first), first..first + run);

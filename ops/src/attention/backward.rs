@@ -22,10 +22,15 @@ const STREAM: usize = 2;
 const TEAM: usize = 8;
 
 /// Writes those of the gradients of the query, key, value and mask that are there. The last must hold zeros.
-pub(super) fn run(problem: &Attention, [grad, out, log_sums]: [&Tensor; 3], gradients: [Option<&Tensor>; 4]) -> Result<()> {
+pub(super) fn run(
+    problem: &Attention,
+    [grad, out, log_sums]: [&Tensor; 3],
+    gradients: [Option<&Tensor>; 4],
+) -> Result<()> {
     let ([batches, heads, queries, keys], device) = (problem.sizes(), out.device());
     let notes = Tensor::empty(device, &[batches, heads, 3, queries.next_multiple_of(4)], DType::U32)?;
-    let (grid, run) = (Grid::covering(notes.len() / 3 * TEAM), common_power_of_two(out.size(3), 16 / out.dtype().size()));
+    let (grid, run) =
+        (Grid::covering(notes.len() / 3 * TEAM), common_power_of_two(out.size(3), 16 / out.dtype().size()));
     note_rows::launch(grid, grad, out, log_sums, problem.seed.as_ref(), &notes, problem.first_row, run)?;
 
     let [to_query, to_key, to_value, to_mask] = gradients;
@@ -63,7 +68,9 @@ pub(super) fn run(problem: &Attention, [grad, out, log_sums]: [&Tensor; 3], grad
     // Each head of a group has workgroups of its own, or a few heads of keys would leave most of the device idle.
     let is_grouped = problem.key.size(1) < heads;
     let for_each_head = |gradient: Option<&Tensor>| match gradient {
-        Some(gradient) if is_grouped => Tensor::empty(device, &[batches, heads, keys, gradient.size(3)], DType::F32).map(Some),
+        Some(gradient) if is_grouped => {
+            Tensor::empty(device, &[batches, heads, keys, gradient.size(3)], DType::F32).map(Some)
+        }
         gradient => Ok(gradient.cloned()),
     };
     let each = [for_each_head(to_key)?, for_each_head(to_value)?];

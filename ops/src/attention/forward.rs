@@ -11,6 +11,8 @@ use tilewright_runtime::{Result, prelude::*};
 
 /// A split has at least this many keys, since joining the splits takes a launch.
 const LEAST_SPLIT: usize = 256;
+/// Threads that join the splits of one element.
+const TEAM: usize = 8;
 /// One query reads a boolean mask of up to this many keys in less time than it takes to look for masked blocks.
 const SHORT_MASK: usize = 512;
 
@@ -24,7 +26,8 @@ pub(super) fn run(problem: &Attention, out: &Tensor, log_sums: &Tensor) -> Resul
     // The heads that share their keys become the rows of one tile, and read those keys once.
     let as_rows = |tensor: &Tensor| {
         let sizes = [&[batches, groups, heads / groups], &tensor.sizes()[3..]].concat();
-        let strides = [&[tensor.stride(0), tensor.stride(1) * sizes[2], tensor.stride(1)], &tensor.strides()[3..]].concat();
+        let strides =
+            [&[tensor.stride(0), tensor.stride(1) * sizes[2], tensor.stride(1)], &tensor.strides()[3..]].concat();
         tensor.as_strided(&sizes, &strides, tensor.offset())
     };
     let (query, mask) = (as_rows(&problem.query)?, problem.mask.as_ref().map(as_rows).transpose()?);
@@ -35,7 +38,8 @@ pub(super) fn run(problem: &Attention, out: &Tensor, log_sums: &Tensor) -> Resul
 fn attend_in_splits(problem: &Attention, out: &Tensor, log_sums: &Tensor, has_short_mask: bool) -> Result<()> {
     let ([batches, heads, queries, keys], device) = (problem.sizes(), out.device());
     let t = tiling(device.target(), Pass::Forward, problem);
-    let table = problem.mask.as_ref().filter(|_| !has_short_mask).map(|mask| spans::table(mask, t.m, false)).transpose()?;
+    let table =
+        problem.mask.as_ref().filter(|_| !has_short_mask).map(|mask| spans::table(mask, t.m, false)).transpose()?;
     let tiles = queries.div_ceil(t.m);
     let threads = device.target().processors as usize * 256;
     let splits = (threads / (batches * heads * tiles * t.threads())).min(keys / LEAST_SPLIT).max(1);
@@ -64,7 +68,7 @@ fn attend_in_splits(problem: &Attention, out: &Tensor, log_sums: &Tensor, has_sh
     let parts = Tensor::empty(device, &[batches, heads * splits, queries, out.size(3)], DType::F32)?;
     let part_sums = Tensor::empty(device, &parts.sizes()[..3], DType::F32)?;
     launch(&parts, &part_sums)?;
-    join_attention::launch(Grid::covering(out.len()), &parts, &part_sums, out, log_sums, splits)
+    join_attention::launch(Grid::covering(out.len() * TEAM), &parts, &part_sums, out, log_sums, splits)
 }
 
 /// The axes are batch, head, position and depth. Each head has `splits` heads in the results, each for a share of the keys.
@@ -123,7 +127,8 @@ fn attend<T: Float>(
     // A row that is wholly masked gives zeros.
     let factor = sum.map(|sum, _| select(sum.to_bits() == 0, 0.0, boost / sum)).collect();
     out.at(batch).at(head * splits + split).store([first, 0], blend * factor);
-    ((max + sum.log2()) * LN_2).for_each(1, |[i, _], log_sum| log_sums.store([batch, head * splits + split, first + i], log_sum));
+    ((max + sum.log2()) * LN_2)
+        .for_each(1, |[i, _], log_sum| log_sums.store([batch, head * splits + split, first + i], log_sum));
 }
 
 #[kernel]
@@ -134,18 +139,23 @@ fn join_attention(
     log_sums: &mut View<f32, 3>,
     splits: usize,
 ) {
-    let at = out.unravel(global_id());
+    let (at, member) = (out.unravel(global_id() / TEAM), global_id() % TEAM);
     let [batch, head, query, column] = [at[0], at[1], at[2], at[3]];
-    let (mut max, mut sum, mut blend) = (f32::MIN, 0.0_f32, 0.0_f32);
-    for part in head * splits..(head + 1) * splits {
-        let log_sum = part_sums.get([batch, part, query]);
-        let new_max = max.max(log_sum);
-        let (weight, shrink) = (((log_sum - new_max) * LOG2_E).exp2(), ((max - new_max) * LOG2_E).exp2());
-        (max, sum) = (new_max, sum * shrink + weight);
-        blend = blend * shrink + weight * parts.get([batch, part, query, column]);
+    let mut state = [f32::MIN, 0.0, 0.0];
+    for part in (head * splits + member..(head + 1) * splits).step_by(TEAM) {
+        state = joined(state, [part_sums.get([batch, part, query]), 1.0, parts.get([batch, part, query, column])]);
     }
-    out.store(at, Vector::from([select(sum.to_bits() == 0, 0.0, blend / sum)]));
-    if column == 0 {
-        log_sums.store([batch, head, query], Vector::from([max + sum.ln()]));
+    let [max, sum, blend] = group_reduce(state, TEAM, joined);
+    if member == 0 {
+        out.store(at, Vector::from([select(sum.to_bits() == 0, 0.0, blend / sum)]));
+        log_sums.masked(column == 0).store([batch, head, query], Vector::from([max + sum.ln()]));
     }
+}
+
+/// Each has a score, the sum of `exp(score)` over that of its own, and the values weighted by the same.
+#[device]
+fn joined(a: [f32; 3], b: [f32; 3]) -> [f32; 3] {
+    let max = a[0].max(b[0]);
+    let [share_a, share_b] = [((a[0] - max) * LOG2_E).exp2(), ((b[0] - max) * LOG2_E).exp2()];
+    [max, a[1] * share_a + b[1] * share_b, a[2] * share_a + b[2] * share_b]
 }

@@ -40,7 +40,10 @@ pub(super) fn by_heads(tensor: &Tensor, last: usize) -> Result<Tensor> {
     let (heads, batches) = leading.split_last().unwrap_or((&1, &[]));
     match leading.len() {
         2 => Ok(tensor.clone()),
-        _ => reshape(tensor, &Vec::from_iter([batches.iter().product(), *heads].iter().chain(last).map(|&size| size as i64))),
+        _ => reshape(
+            tensor,
+            &Vec::from_iter([batches.iter().product(), *heads].iter().chain(last).map(|&size| size as i64)),
+        ),
     }
 }
 
@@ -64,11 +67,18 @@ pub(super) fn check_factors([query, key, value]: [&Tensor; 3]) -> Result<()> {
         return Err(Error::invalid("query", format!("has sizes {:?}, but needs a length and a depth", query.sizes())));
     }
     let misfit = |name, tensor: &Tensor, other, like: &Tensor| {
-        Err(Error::invalid(name, format!("has sizes {:?}, which do not suit `{other}`'s {:?}", tensor.sizes(), like.sizes())))
+        Err(Error::invalid(
+            name,
+            format!("has sizes {:?}, which do not suit `{other}`'s {:?}", tensor.sizes(), like.sizes()),
+        ))
     };
     let batch = ..rank.saturating_sub(3);
     let shares_heads = || rank == 2 || query.size(rank - 3).is_multiple_of(key.size(rank - 3));
-    if key.rank() != rank || key.sizes()[batch] != query.sizes()[batch] || key.size(rank - 1) != query.size(rank - 1) || !shares_heads() {
+    if key.rank() != rank
+        || key.sizes()[batch] != query.sizes()[batch]
+        || key.size(rank - 1) != query.size(rank - 1)
+        || !shares_heads()
+    {
         return misfit("key", key, "query", query);
     }
     if value.rank() != rank || value.sizes()[..rank - 1] != key.sizes()[..rank - 1] {
@@ -76,7 +86,10 @@ pub(super) fn check_factors([query, key, value]: [&Tensor; 3]) -> Result<()> {
     }
     for (name, tensor) in [("key", key), ("value", value)] {
         if tensor.dtype() != query.dtype() {
-            return Err(Error::invalid(name, format!("has dtype {}, but `query` has {}", tensor.dtype(), query.dtype())));
+            return Err(Error::invalid(
+                name,
+                format!("has dtype {}, but `query` has {}", tensor.dtype(), query.dtype()),
+            ));
         }
         if tensor.size(rank - 1) > MOST_DEPTH {
             let cause = format!("has a depth of {}, past the limit of {MOST_DEPTH}", tensor.size(rank - 1));
@@ -102,7 +115,10 @@ impl Attention {
         check_factors([query, key, value])?;
         let expanded = |mask: &Tensor| {
             if ![DType::Bool, DType::F32, query.dtype()].contains(&mask.dtype()) {
-                return Err(Error::invalid("attn_mask", format!("has dtype {}, but must be bool, f32 or that of `query`", mask.dtype())));
+                return Err(Error::invalid(
+                    "attn_mask",
+                    format!("has dtype {}, but must be bool, f32 or that of `query`", mask.dtype()),
+                ));
             }
             if is_causal {
                 return Err(Error::invalid("attn_mask", "cannot be given with `is_causal`"));
@@ -137,7 +153,12 @@ impl Attention {
     }
 
     /// Calls `work` with parts of the problem and of the other tensors, of so few batches and heads that a kernel can bind them.
-    pub fn in_parts(&self, inputs: &[&Tensor], outputs: &[&Tensor], work: &dyn Fn(&Self, &[&Tensor]) -> Result<()>) -> Result<()> {
+    pub fn in_parts(
+        &self,
+        inputs: &[&Tensor],
+        outputs: &[&Tensor],
+        work: &dyn Fn(&Self, &[&Tensor]) -> Result<()>,
+    ) -> Result<()> {
         let own: Vec<_> = [&self.query, &self.key, &self.value].into_iter().chain(&self.mask).collect();
         let others = [inputs, outputs].concat();
         if !own.iter().chain(&others).any(|tensor| is_large(tensor)) {
@@ -150,7 +171,8 @@ impl Attention {
         in_parts(&[batches, groups], &cuts, &|part| {
             // Dropout numbers its rows within a batch, so a part is run a batch at a time.
             (0..part.extents[0]).try_for_each(|batch| {
-                let tensors = part.tensors.iter().map(|tensor| tensor.narrow(0, batch, 1)).collect::<Result<Vec<_>>>()?;
+                let tensors =
+                    part.tensors.iter().map(|tensor| tensor.narrow(0, batch, 1)).collect::<Result<Vec<_>>>()?;
                 let [query, key, value] = std::array::from_fn(|at| tensors[at].clone());
                 let first_row = ((part.starts[0] + batch) * heads + part.starts[1] * (heads / groups)) * queries;
                 let mask = self.mask.as_ref().map(|_| tensors[3].clone());

@@ -21,24 +21,24 @@ fn with_stored_scores(
     is_causal: bool,
     scale: Option<f64>,
 ) -> Result<Tensor> {
-        let scale = scale.unwrap_or((query.size(query.rank() - 1) as f64).sqrt().recip());
-        let mut scores = crate::mul(&matmul(&widened(query)?, &crate::transpose(&widened(key)?, -2, -1)?)?, scale)?;
-        if is_causal {
-            let [rows, columns] = [2, 1].map(|back| positions(query.device(), scores.size(scores.rank() - back)));
-            scores = crate::where_else(&crate::ge(&rows?.unsqueeze(1)?, &columns?)?, &scores, f64::NEG_INFINITY)?;
+    let scale = scale.unwrap_or((query.size(query.rank() - 1) as f64).sqrt().recip());
+    let mut scores = crate::mul(&matmul(&widened(query)?, &crate::transpose(&widened(key)?, -2, -1)?)?, scale)?;
+    if is_causal {
+        let [rows, columns] = [2, 1].map(|back| positions(query.device(), scores.size(scores.rank() - back)));
+        scores = crate::where_else(&crate::ge(&rows?.unsqueeze(1)?, &columns?)?, &scores, f64::NEG_INFINITY)?;
+    }
+    let weights = match attn_mask {
+        None => crate::softmax(&scores, -1)?,
+        Some(mask) => {
+            let scores = match mask.dtype() {
+                DType::Bool => crate::where_else(mask, &scores, f64::NEG_INFINITY)?,
+                _ => crate::add(&scores, mask)?,
+            };
+            let sees_a_key = crate::any_dim_with(&crate::ne(&scores, f64::NEG_INFINITY)?, -1, true)?;
+            crate::where_else(&sees_a_key, &crate::softmax(&scores, -1)?, 0.0)?
         }
-        let weights = match attn_mask {
-            None => crate::softmax(&scores, -1)?,
-            Some(mask) => {
-                let scores = match mask.dtype() {
-                    DType::Bool => crate::where_else(mask, &scores, f64::NEG_INFINITY)?,
-                    _ => crate::add(&scores, mask)?,
-                };
-                let sees_a_key = crate::any_dim_with(&crate::ne(&scores, f64::NEG_INFINITY)?, -1, true)?;
-                crate::where_else(&sees_a_key, &crate::softmax(&scores, -1)?, 0.0)?
-            }
-        };
-        converted(&matmul(&dropout(&weights, dropout_p, true)?, &widened(value)?)?, query.dtype())
+    };
+    converted(&matmul(&dropout(&weights, dropout_p, true)?, &widened(value)?)?, query.dtype())
 }
 
 ops! {

@@ -52,12 +52,19 @@ impl Band<'_> {
         let is_clear = (clear_start <= at) & (at + self.tiling.n <= clear_end);
         (products * (self.scale * LOG2_E)).changed_if(!is_clear, |scores| {
             let masked = if let Some(mask) = self.mask { self.masked(scores, mask, at) } else { scores };
-            let seen = masked.map(|score, index| {
-                let [query, key] = self.place(at, index);
-                select((key < self.lengths[1]) & (!self.is_causal | (key <= query)), score, f32::NEG_INFINITY)
-            });
-            seen.collect()
+            masked.map(|score, index| select(self.is_in_reach(at, index), score, f32::NEG_INFINITY)).collect()
         })
+    }
+
+    /// Whether the key exists, and is not after the query if that matters. A tile of keys stores none that do not exist.
+    fn is_in_reach(&self, at: usize, [i, j]: [usize; 2]) -> bool {
+        // Each row has one bound, so that an element takes one comparison.
+        let own = self.first + i;
+        if self.by_keys {
+            !self.is_causal | (j >= own.max(at) - at)
+        } else {
+            j < (if self.is_causal { self.lengths[1].min(own + 1) } else { self.lengths[1] }).max(at) - at
+        }
     }
 
     fn masked(&self, scores: Tile<f32>, mask: &View<Any, 4>, at: usize) -> Tile<f32> {

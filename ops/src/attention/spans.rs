@@ -60,10 +60,14 @@ fn row_spans(mask: &View<Any, 4>, table: &mut View<u32, 4>, tiles: usize, #[comp
             zeros += ((elements[lane] == 0.0) & is_seen) as usize;
         }
     }
-    let [start, end, zeros] = group_reduce([start, end, zeros], TEAM, |a, b| [a[0].min(b[0]), a[1].max(b[1]), a[2] + b[2]]);
+    let [start, end, zeros] =
+        group_reduce([start, end, zeros], TEAM, |a, b| [a[0].min(b[0]), a[1].max(b[1]), a[2] + b[2]]);
     if member == 0 && at[0] < mask.size(0) {
         let is_clear = start < end && zeros == end - start;
-        table.store([at[0], at[1], tiles + at[2], 0], Vector::from([start as u32, end as u32, peak.to_bits(), is_clear as u32]));
+        table.store(
+            [at[0], at[1], tiles + at[2], 0],
+            Vector::from([start as u32, end as u32, peak.to_bits(), is_clear as u32]),
+        );
     }
 }
 

@@ -26,7 +26,9 @@ pub(super) fn tiling(target: &Target, pass: Pass, problem: &Attention) -> Tiling
     let held = if pass == Pass::Keys { keys } else { queries };
     let fragments = target.fragments.filter(|fragments| dtype == DType::F16 || dtype == DType::Bf16 && fragments.bf16);
     let (m, n, threads) = match (fragments, target.subgroups) {
-        (Some(fragments), Some(subgroups)) => on_fragments(pass, depth, held, fragments.size as usize, subgroups.max as usize),
+        (Some(fragments), Some(subgroups)) => {
+            on_fragments(pass, depth, held, fragments.size as usize, subgroups.max as usize)
+        }
         _ => in_registers(pass, depth, held, target.workgroup_bytes as usize),
     };
     Tiling::new(m, n, padded_depth(&problem.key)).with_threads(threads)

@@ -44,7 +44,9 @@ pub fn call_each(device: &Device, operator: &Operator, calls: &[Vec<Value>]) -> 
                 false => Tensor::empty_strided(device, first.sizes(), first.strides(), pattern.dtype())?.into(),
             };
         }
-        let each = group.iter().flat_map(|&at| tensors(&results[at..=at]).map(move |out| (tensors(&calls[at]).collect(), out)));
+        let each = group
+            .iter()
+            .flat_map(|&at| tensors(&results[at..=at]).map(move |out| (tensors(&calls[at]).collect(), out)));
         pattern.launch(each).map_err(|error| error.in_operator(operator.name()))?;
     }
     Ok(results)
@@ -82,7 +84,9 @@ fn signature(device: &Device, call: &[Value]) -> Option<Signature> {
 fn pattern(device: &Device, operator: &Operator, call: &[Value]) -> Option<Pattern> {
     let capture = Capture::begin().ok()?;
     let placeholder = |value: &Value| match value {
-        Value::Tensor(tensor) => Tensor::empty(device, &[2][..tensor.rank().min(1)], tensor.dtype()).ok().map(Value::Tensor),
+        Value::Tensor(tensor) => {
+            Tensor::empty(device, &[2][..tensor.rank().min(1)], tensor.dtype()).ok().map(Value::Tensor)
+        }
         other => Some(other.clone()),
     };
     let arguments: Vec<_> = call.iter().map(placeholder).collect::<Option<_>>()?;

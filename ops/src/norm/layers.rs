@@ -1,9 +1,6 @@
 //! Normalisation layers, which give the result alone.
 
-use crate::{
-    copy::converted,
-    shape::volume,
-};
+use crate::{copy::converted, shape::volume};
 use tilewright_runtime::{DType, Error, Tensor};
 
 ops! {

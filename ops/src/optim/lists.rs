@@ -65,17 +65,26 @@ fn one_number(name: &str, tensor: &Tensor) -> Result<Tensor> {
 
 impl Lists<'_> {
     fn check(&self) -> Result<()> {
-        let like_params = || [("input", self.params), ("grads", self.grads)].into_iter().chain(self.states.iter().copied());
+        let like_params =
+            || [("input", self.params), ("grads", self.grads)].into_iter().chain(self.states.iter().copied());
         let mut all = like_params().chain(self.counts.map(|counts| ("state_steps", counts)));
         if let Some((name, list)) = all.find(|(_, list)| list.len() != self.params.len()) {
-            return Err(Error::invalid(name, format!("has {} tensors, for {} parameters", list.len(), self.params.len())));
+            return Err(Error::invalid(
+                name,
+                format!("has {} tensors, for {} parameters", list.len(), self.params.len()),
+            ));
         }
         for (name, list) in like_params() {
             for (item, (tensor, param)) in list.iter().zip(self.params).enumerate() {
                 floating(name, tensor)?;
-                refuse_self_overlap(tensor).or_else(|error| if name == "grads" { Ok(()) } else { Err(error.for_argument(name)) })?;
+                refuse_self_overlap(tensor)
+                    .or_else(|error| if name == "grads" { Ok(()) } else { Err(error.for_argument(name)) })?;
                 if tensor.sizes() != param.sizes() {
-                    let cause = format!("item {item} has sizes {:?}, but its parameter has {:?}", tensor.sizes(), param.sizes());
+                    let cause = format!(
+                        "item {item} has sizes {:?}, but its parameter has {:?}",
+                        tensor.sizes(),
+                        param.sizes()
+                    );
                     return Err(Error::invalid(name, cause));
                 }
             }

@@ -31,9 +31,12 @@ fn partial_norms(tensors: &[View<Any>], parts: &mut View<f32, 2>, #[comptime] la
     #[unroll]
     for position in 0..tensors.len() {
         if position == row {
-            for run in (part * THREADS + local_id()..tensors[position].len() / lanes).step_by(workgroup_count(0) * THREADS) {
+            for run in
+                (part * THREADS + local_id()..tensors[position].len() / lanes).step_by(workgroup_count(0) * THREADS)
+            {
                 let elements = tensors[position].load(run * lanes, lanes).cast::<f32>();
-                total = elements.fold(total, |total, x| joined(total, if order == Order::Two { x * x } else { x.abs() }, order));
+                total = elements
+                    .fold(total, |total, x| joined(total, if order == Order::Two { x * x } else { x.abs() }, order));
             }
         }
     }

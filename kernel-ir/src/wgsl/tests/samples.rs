@@ -49,7 +49,7 @@ pub fn arithmetic(format: Format) -> Kernel {
     let mut unary = if ty.is_float() { vec![Opaque, Abs, Floor, Ceil, Trunc, RoundTiesEven, Sqrt] } else { vec![Not] };
     binary.extend(if ty.is_integer() { &[Rem, And, Or, Xor, Shl, Shr][..] } else { &[] });
     unary.extend((ty.is_float() || ty.is_signed()).then_some(Neg));
-    unary.extend((ty == Type::F32).then_some(RoundToF16));
+    unary.extend(if ty == Type::F32 { &[RoundToF16, RoundToBf16][..] } else { &[] });
     if ty == Type::U32 {
         binary.extend([MulHigh, DotBytes, DotSignedBytes]);
         unary.extend([CountOnes, LeadingZeros, ReverseBits]);

@@ -120,8 +120,8 @@ impl Gpu {
     }
 
     /// The pipeline is compiled on another thread, and can be launched meanwhile.
-    pub fn compile(&self, kernel: &Kernel, shader: wgsl::Shader) -> Result<Arc<Pipeline>> {
-        self.pipelines.get(&self.context, pipelines::Recipe::new(kernel, shader))
+    pub fn compile(&self, kernel: &Kernel, shader: wgsl::Shader, target: &crate::Target) -> Result<Arc<Pipeline>> {
+        self.pipelines.get(&self.context, pipelines::Recipe::new(kernel, shader, target))
     }
 
     pub fn allocate(&self, bytes: u64) -> Result<wgpu::Buffer> {

@@ -18,7 +18,8 @@ const VALUES: [f32; 16] = [
 /// rounds towards zero.
 pub(super) fn rounds_to_nearest(context: &Context) -> Result<bool> {
     let source = wgpu::ShaderSource::Wgsl(wgsl::ROUNDING_PROBE.into());
-    let module = context.guard(|| context.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }))?;
+    let module =
+        context.guard(|| context.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source }))?;
     let results = run(context, &module, &[VALUES, [0.0; 16]].concat())?;
     let nearest = [VALUES.map(|value| f16::from_f32(value).to_bits()); 2];
     Ok(bytemuck::cast_slice::<_, u16>(&results[VALUES.len()..]) == nearest.as_flattened())
@@ -31,7 +32,7 @@ pub(super) fn spread(context: &Context, size: u32, lanes: u32) -> Result<Option<
         return Ok(None);
     }
     let source = wgsl::spread_probe(size);
-    let module = super::spirv::module(context, &source, wgpu::ShaderRuntimeChecks::unchecked());
+    let module = super::spirv::module(context, &source, wgpu::ShaderRuntimeChecks::unchecked(), false);
     let (side, len) = (size as usize, size.pow(2) as usize);
     let results = run(context, &module.map_err(|cause| context.fail(cause))?, &vec![0.0; 2 * len])?;
     let (held, twice) = results.split_at(len);
@@ -49,7 +50,8 @@ fn run(context: &Context, module: &wgpu::ShaderModule, contents: &[f32]) -> Resu
     let staging = context.create_buffer(bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
     let submission = context.submit(|| {
         let layout = create_layout(device, [(wgpu::BufferBindingType::Storage { read_only: false }, bytes)]);
-        let layouts = wgpu::PipelineLayoutDescriptor { label: None, bind_group_layouts: &[Some(&layout)], immediate_size: 0 };
+        let layouts =
+            wgpu::PipelineLayoutDescriptor { label: None, bind_group_layouts: &[Some(&layout)], immediate_size: 0 };
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
             layout: Some(&device.create_pipeline_layout(&layouts)),

@@ -1,4 +1,4 @@
-//! Touches up naga's SPIR-V for a kernel with matrix fragments, where WGSL cannot say what the driver needs to hear.
+//! Touches up naga's SPIR-V for a kernel with matrix fragments or bf16, where WGSL cannot say what the driver needs to hear.
 
 use super::context::Context;
 use naga::back::spv;
@@ -33,10 +33,15 @@ pub(super) fn is_taken_by(device: &wgpu::Device) -> bool {
 }
 
 /// `source` must be the printer's.
-pub(super) fn module(context: &Context, source: &str, checks: wgpu::ShaderRuntimeChecks) -> Result<wgpu::ShaderModule, String> {
+pub(super) fn module(
+    context: &Context,
+    source: &str,
+    checks: wgpu::ShaderRuntimeChecks,
+    converts_to_bf16: bool,
+) -> Result<wgpu::ShaderModule, String> {
     let main = wgpu::PassthroughShaderEntryPoint { name: "main".into(), workgroup_size: (0, 0, 0) };
     let descriptor = wgpu::ShaderModuleDescriptorPassthrough {
-        spirv: Some(compile(source, checks)?.into()),
+        spirv: Some(compile(source, checks, converts_to_bf16)?.into()),
         entry_points: vec![main].into(),
         ..Default::default()
     };
@@ -44,7 +49,7 @@ pub(super) fn module(context: &Context, source: &str, checks: wgpu::ShaderRuntim
     context.capture_refusal(|| unsafe { context.device.create_shader_module_passthrough(descriptor) })
 }
 
-fn compile(source: &str, checks: wgpu::ShaderRuntimeChecks) -> Result<Vec<u32>, String> {
+fn compile(source: &str, checks: wgpu::ShaderRuntimeChecks, converts_to_bf16: bool) -> Result<Vec<u32>, String> {
     let words = translate(source, checks)?;
     let (header, mut rest) = words.split_at(HEADER_WORDS);
     let (mut header, mut code) = (header.to_vec(), Vec::new());
@@ -53,7 +58,14 @@ fn compile(source: &str, checks: wgpu::ShaderRuntimeChecks) -> Result<Vec<u32>, 
         code.push(Instruction { op: first & 0xffff, operands: words[1..].into() });
     }
     keep_loops_rolled(&mut code);
-    make_operands_bf16(&mut code, &mut header[BOUND]);
+    let operands = operands_of_f32(&code);
+    if converts_to_bf16 || !operands.is_empty() {
+        let bf16 = fresh(&mut header[BOUND]);
+        operands.into_iter().for_each(|at| code[at].operands[1] = bf16);
+        let pair = fresh(&mut header[BOUND]);
+        declare_bf16(&mut code, [bf16, pair]);
+        code = pack_by_conversion(&code, [bf16, pair], &mut header[BOUND]);
+    }
     let code = reach_elements(&code, &mut header[BOUND]);
     for Instruction { op, operands } in code {
         header.push((operands.len() as u32 + 1) << 16 | op);
@@ -70,7 +82,8 @@ fn translate(source: &str, checks: wgpu::ShaderRuntimeChecks) -> Result<Vec<u32>
     let unchecked = BoundsCheckPolicy::Unchecked;
     let options = spv::Options {
         lang_version: (1, 3),
-        flags: spv::WriterFlags::empty(),
+        // For the names of functions.
+        flags: spv::WriterFlags::DEBUG,
         bounds_check_policies: BoundsCheckPolicies { index: unchecked, buffer: unchecked, ..Default::default() },
         zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
         force_loop_bounding: checks.force_loop_bounding,
@@ -82,6 +95,17 @@ fn translate(source: &str, checks: wgpu::ShaderRuntimeChecks) -> Result<Vec<u32>
     spv::write_vec(&module, &info, &options, None).map_err(|error| error.to_string())
 }
 
+fn fresh(bound: &mut u32) -> u32 {
+    std::mem::replace(bound, *bound + 1)
+}
+
+/// A string as operands, with a zero after it.
+fn text(text: &str) -> Vec<u32> {
+    let mut bytes = Vec::from(text);
+    bytes.resize((text.len() + 1).next_multiple_of(4), 0);
+    bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
+}
+
 /// NVIDIA unrolls a loop over fragments eightfold, which takes it seconds and gains nothing.
 fn keep_loops_rolled(code: &mut [Instruction]) {
     for at in 0..code.len() {
@@ -89,17 +113,17 @@ fn keep_loops_rolled(code: &mut [Instruction]) {
             continue;
         };
         let mut body = after.iter().take_while(|each| !(each.is(Op::Label) && each.operands[0] == merge.operands[0]));
-        if body.any(|each| each.is(Op::CooperativeMatrixMulAddKHR)) {
+        if body.any(|each| each.is(Op::CooperativeMatrixMulAddKHR) || each.is(Op::CooperativeMatrixStoreKHR)) {
             merge.operands[2] = LoopControl::DONT_UNROLL.bits();
         }
     }
 }
 
 /// The printer says `f32` for operands of bf16. Their memory keeps its type, which SPIR-V lets differ.
-fn make_operands_bf16(code: &mut Vec<Instruction>, bound: &mut u32) {
+fn operands_of_f32(code: &[Instruction]) -> Vec<usize> {
     let find =
         |op, matches: &dyn Fn(&[u32]) -> bool| code.iter().position(|each| each.is(op) && matches(&each.operands));
-    let Some(f32_at) = find(Op::TypeFloat, &|operands| operands[1] == 32) else { return };
+    let Some(f32_at) = find(Op::TypeFloat, &|operands| operands[1] == 32) else { return Vec::new() };
     let is_sum = |role| {
         let accumulator = CooperativeMatrixUse::MatrixAccumulatorKHR as u32;
         find(Op::Constant, &|operands| operands[1..] == [role, accumulator]).is_some()
@@ -109,22 +133,41 @@ fn make_operands_bf16(code: &mut Vec<Instruction>, bound: &mut u32) {
             && each.operands[1] == code[f32_at].operands[0]
             && !is_sum(each.operands[5])
     };
-    let operands: Vec<_> = (0..code.len()).filter(|&at| is_operand(&code[at])).collect();
-    if operands.is_empty() {
-        return;
-    }
-    let bf16 = std::mem::replace(bound, *bound + 1);
-    operands.into_iter().for_each(|at| code[at].operands[1] = bf16);
-    code.insert(f32_at, Instruction::new(Op::TypeFloat, &[bf16, 16, FPEncoding::BFloat16KHR as u32]));
+    (0..code.len()).filter(|&at| is_operand(&code[at])).collect()
+}
 
-    let name: Vec<_> = b"SPV_KHR_bfloat16\0\0\0\0".as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+fn declare_bf16(code: &mut Vec<Instruction>, [bf16, pair]: [u32; 2]) {
+    let first_type = code.iter().position(|each| each.is(Op::TypeVoid)).expect("naga declares `void` before all else");
+    let scalar = Instruction::new(Op::TypeFloat, &[bf16, 16, FPEncoding::BFloat16KHR as u32]);
+    code.splice(first_type..first_type, [scalar, Instruction::new(Op::TypeVector, &[pair, bf16, 2])]);
+
     let after_capabilities = code.iter().take_while(|each| each.is(Op::Capability)).count();
-    let declarations = [
-        Instruction::new(Op::Capability, &[Capability::BFloat16TypeKHR as u32]),
-        Instruction::new(Op::Capability, &[Capability::BFloat16CooperativeMatrixKHR as u32]),
-        Instruction::new(Op::Extension, &name),
-    ];
+    let has_fragments = code.iter().any(|each| each.is(Op::TypeCooperativeMatrixKHR));
+    let capabilities = [Capability::BFloat16TypeKHR, Capability::BFloat16CooperativeMatrixKHR];
+    let capabilities = capabilities[..1 + usize::from(has_fragments)]
+        .iter()
+        .map(|&each| Instruction::new(Op::Capability, &[each as u32]));
+    let declarations = capabilities.chain([Instruction::new(Op::Extension, &text("SPV_KHR_bfloat16"))]);
     code.splice(after_capabilities..after_capabilities, declarations);
+}
+
+/// Replaces each call of the printer's `pack_bf16`, which rounds in integers.
+fn pack_by_conversion(code: &[Instruction], [bf16, pair]: [u32; 2], bound: &mut u32) -> Vec<Instruction> {
+    let name = text("pack_bf16");
+    let pack = code.iter().find(|each| each.is(Op::Name) && each.operands[1..] == name).map(|each| each.operands[0]);
+    let mend = |each: &Instruction| match each.operands[..] {
+        [ty, result, function, low, high] if each.is(Op::FunctionCall) && Some(function) == pack => {
+            let [narrow_low, narrow_high, both] = [(); 3].map(|()| fresh(bound));
+            vec![
+                Instruction::new(Op::FConvert, &[bf16, narrow_low, low]),
+                Instruction::new(Op::FConvert, &[bf16, narrow_high, high]),
+                Instruction::new(Op::CompositeConstruct, &[pair, both, narrow_low, narrow_high]),
+                Instruction::new(Op::Bitcast, &[ty, result, both]),
+            ]
+        }
+        _ => vec![each.clone()],
+    };
+    code.iter().flat_map(mend).collect()
 }
 
 /// Replaces each call that takes or gives a fragment. Only the printer's stand-ins do, to read an element or set all.
@@ -136,7 +179,8 @@ fn reach_elements(code: &[Instruction], bound: &mut u32) -> Vec<Instruction> {
     let (floats, fragments) = (declared(Op::TypeFloat, 0), declared(Op::TypeCooperativeMatrixKHR, 0));
     let (constants, signatures) = (declared(Op::Constant, 1), declared(Op::TypeFunction, 0));
     let functions = declared(Op::Function, 1);
-    let takes_fragment = |function| signatures[&functions[function][3]].get(2).is_some_and(|ty| fragments.contains_key(ty));
+    let takes_fragment =
+        |function| signatures[&functions[function][3]].get(2).is_some_and(|ty| fragments.contains_key(ty));
 
     let mut mended = Vec::with_capacity(code.len());
     for each in code {
@@ -146,13 +190,14 @@ fn reach_elements(code: &[Instruction], bound: &mut u32) -> Vec<Instruction> {
             }
             [ty, result, _, elements @ ..] if each.is(Op::FunctionCall) && fragments.contains_key(ty) => {
                 let mut emit = |op, ty: u32, operands: &[u32]| {
-                    let id = std::mem::replace(bound, *bound + 1);
+                    let id = fresh(bound);
                     mended.push(Instruction::new(op, &[&[ty, id], operands].concat()));
                     id
                 };
                 let (scalar, mut fragment) = (fragments[ty][1], emit(Op::Undef, *ty, &[]));
                 for (position, &element) in (0..).zip(elements) {
-                    let element = if floats[&scalar][1] == 32 { element } else { emit(Op::FConvert, scalar, &[element]) };
+                    let element =
+                        if floats[&scalar][1] == 32 { element } else { emit(Op::FConvert, scalar, &[element]) };
                     fragment = emit(Op::CompositeInsert, *ty, &[element, fragment, position]);
                 }
                 mended.push(Instruction::new(Op::CopyObject, &[*ty, *result, fragment]));
@@ -183,7 +228,7 @@ mod tests {
                 for (var k = 0u; k < 9u; k++) {{ sums[k] += 1.0; }}
             }}"
         );
-        let words = compile(&source, wgpu::ShaderRuntimeChecks::unchecked()).unwrap();
+        let words = compile(&source, wgpu::ShaderRuntimeChecks::unchecked(), false).unwrap();
         let starts = std::iter::successors(Some(HEADER_WORDS), |&at| Some(at + (words.get(at)? >> 16) as usize));
         let starts = starts.filter(|&at| words.get(at).is_some_and(|first| first & 0xffff == op as u32));
         starts.map(|at| words[at + 1..at + (words[at] >> 16) as usize].to_vec()).collect()

@@ -34,7 +34,8 @@ impl Set<'_> {
         let is_single = |tensor: &Tensor| tensor.rank() == 0 && first.len() > 1;
         let is_alike = |tensor: &&Tensor| {
             let same_stride = |axis| first.size(axis) == 1 || tensor.stride(axis) == first.stride(axis);
-            !is_large(tensor) && (tensor.rank() == 0 || tensor.sizes() == first.sizes() && (0..first.rank()).all(same_stride))
+            !is_large(tensor)
+                && (tensor.rank() == 0 || tensor.sizes() == first.sizes() && (0..first.rank()).all(same_stride))
         };
         let walked = || all().filter(|tensor| !is_single(tensor));
         // A few kinds make few kernels, so a set has the widest loads or the narrowest.
@@ -66,7 +67,8 @@ pub(crate) fn run<B: Scalarwise>(body: B, sets: &[Set<'_>], shared: &[Source<'_>
 fn launch<B: Scalarwise>(body: &B, kind: &SetKind, sets: &[&Set<'_>], shared: &[Source<'_>]) -> Result<()> {
     let flat = |tensor: &Tensor| tensor.as_strided(&[tensor.len()], &[1], tensor.offset());
     let singles = shared.iter().filter_map(Source::tensor).map(flat).collect::<Result<Vec<_>>>()?;
-    let number = |source: &Source<'_>| if let Source::Number(number, dtype) = *source { Some((number, dtype)) } else { None };
+    let number =
+        |source: &Source<'_>| if let Source::Number(number, dtype) = *source { Some((number, dtype)) } else { None };
     let numbers: Vec<(Literal, DType)> = shared.iter().filter_map(number).collect();
     let is_number = kind.is_single.iter().map(|_| false).chain(shared.iter().map(|source| number(source).is_some()));
     let body = Body { function: body.clone(), is_number: is_number.collect() };

@@ -42,15 +42,12 @@ impl<B: Scalarwise> Sink<B> {
 
     /// No load passes a store, so several runs are fetched before any is written, and their waits overlap.
     fn write_tile<S: Number>(&self, out: &Destination<'_>, [batch, row, column]: [Val<usize>; 3], tile: Tile<S>) {
-        const FETCHED_TOGETHER: usize = 4;
-        let mut fetched = Vec::new();
-        tile.for_each(self.width.into(), |[i, j], sums| {
-            if fetched.len() == FETCHED_TOGETHER {
-                fetched.drain(..).for_each(|run| self.write(out, run));
-            }
-            fetched.push(self.fetch(out, [batch, row + i, column + j], sums.cast()));
+        tile.for_each_batch(self.width.into(), |runs| {
+            let fetch = |&([i, j], sums): &([Val<usize>; 2], Vector<S>)| {
+                self.fetch(out, [batch, row + i, column + j], sums.cast())
+            };
+            Vec::from_iter(runs.iter().map(fetch)).into_iter().for_each(|run| self.write(out, run));
         });
-        fetched.into_iter().for_each(|run| self.write(out, run));
     }
 }
 

@@ -32,7 +32,7 @@ use plan::{Phase, ReductionPlan, Scope};
 use schedule::Teams;
 use smallvec::SmallVec;
 use std::cell::RefCell;
-use streamed::streamed_reduction;
+use streamed::{MERGED_ROWS, merge_states, streamed_reduction};
 use tiled::tiled_reduction;
 use tilewright_runtime::{DType, Device, Grid, Literal, Result, Tensor};
 
@@ -159,6 +159,25 @@ impl<B: Scalarwise> Reduction<'_, B> {
         let device = views[0].device();
         match portion {
             Portion::Whole if parts == 1 => launches.launch(plan, &borrowed(&views), &[], 1),
+            // Each workgroup that writes elements would otherwise merge all the parts for itself.
+            Portion::Whole if teams.across && plan.writes_elements() && !is_ordered => {
+                let partials = launches.fold(device, &plan, states)?;
+                let merged = Tensor::empty(device, &[states[0], 1, states[2]], plan.dtype)?;
+                merge_states::launch(
+                    Grid::workgroups([states[2].div_ceil(MERGED_ROWS)]),
+                    &partials[0],
+                    &merged,
+                    plan.fold,
+                )?;
+                let batches = work.chunks.div_ceil(teams.members * teams.depth);
+                launches.finish(
+                    &ReductionPlan { phase: Phase::Merged, ..plan },
+                    &views,
+                    &[merged],
+                    batches.min(4 * parts),
+                    true,
+                )
+            }
             Portion::Whole => launches.finish(&plan, &views, &launches.fold(device, &plan, states)?, parts, true),
             Portion::Fold(all) => {
                 launches.fold(device, &plan, states).map(|partials| all.borrow_mut().extend(partials))
@@ -241,7 +260,8 @@ impl Launches<'_> {
             let (views, outputs): (SmallVec<[_; 8]>, SmallVec<_>) = chosen.unzip();
             let has_elements = outputs.iter().any(|&(_, scope)| scope == Scope::Element);
             if !views.is_empty() {
-                let plan = ReductionPlan { phase: Phase::Finish, outputs, ..plan.clone() };
+                let phase = if plan.phase == Phase::Merged { Phase::Merged } else { Phase::Finish };
+                let plan = ReductionPlan { phase, outputs, ..plan.clone() };
                 self.launch(plan, &views, &partials, if has_elements { parts } else { 1 })?;
             }
         }

@@ -19,6 +19,8 @@ pub(super) enum Phase {
     Parts,
     /// Those states are merged, and the outputs written.
     Finish,
+    /// The outputs are written, from states that a launch of their own has merged.
+    Merged,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -62,11 +62,23 @@ impl Work {
         let wide = self.teams(target, 128);
         match self.parts(&wide, target) {
             1 => (wide, 1),
+            _ if self.across && self.lanes > 1 && self.writes_elements => self.in_bands(target),
             // Shorter runs of memory give more workgroups, which may save the second launch.
             parts => Some((self.teams(target, 64), 1))
                 .filter(|(narrow, _)| self.parts(narrow, target) == 1)
                 .unwrap_or((Teams { holds_rows: false, ..wide }, parts)),
         }
+    }
+
+    /// Many small workgroups that each read a band of memory, as a channels-last batch norm has them. A thread has the
+    /// states of several rows, which in a large workgroup neither fit its registers nor merge quickly.
+    fn in_bands(&self, target: &Target) -> (Teams, usize) {
+        let threads = USUAL_THREADS.min(1 << target.max_workgroup_size.ilog2());
+        let count = (1 << self.neighbours.trailing_zeros()).clamp(8.min(self.neighbours.next_power_of_two()), 16);
+        let (members, depth) = (threads / count, (HELD_ELEMENTS / self.lanes).clamp(2, MOST_CHUNKS));
+        let teams = Teams { across: true, lanes: self.lanes, members, count, depth, holds_rows: false };
+        let workgroups = 2 * target.processors as usize;
+        (teams, (workgroups / self.bundles.div_ceil(count)).clamp(1, self.chunks.div_ceil(members * depth)))
     }
 
     /// Where chunks lie across rows, neighbouring teams cover at least `run_bytes` of memory.
