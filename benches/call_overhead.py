@@ -1,11 +1,11 @@
 """Times an add of 1,024 elements from Python, in tilewright and in PyTorch on CUDA."""
 
 import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 
 import torch
+from harness.timing import seconds_per_call
 
 import tilewright
 
@@ -13,15 +13,7 @@ CALLS, ROUNDS = 2000, 9
 
 
 def microseconds(call: Callable[[], object], wait: Callable[[], None]) -> float:
-    def one_round() -> float:
-        wait()
-        start = time.perf_counter()
-        for _ in range(CALLS):
-            call()
-        wait()
-        return (time.perf_counter() - start) / CALLS * 1e6
-
-    return statistics.median(one_round() for _ in range(ROUNDS))
+    return 1e6 * statistics.median(seconds_per_call(call, wait, CALLS) for _ in range(ROUNDS))
 
 
 def main() -> None:

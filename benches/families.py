@@ -1,62 +1,37 @@
-"""Rewrites the table of operator families in docs/performance.md from the referee's times, and draws its chart."""
+"""Rewrites the table of operator families in docs/performance.md, and draws its chart.
+
+The times are those of `workloads.py --sample 40`, whose help has the method. If a case is wrong, nothing is written.
+"""
 
 import argparse
-import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from statistics import geometric_mean
-from typing import Any
 
 import matplotlib
+from harness import report
+from harness.worker import Row
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parents[1] / "docs"
-HEADER = "| family | geomean | heavy | worst | by count |\n|---|---|---|---|---|\n"
-SAMPLE = ["ops", "--sample", "40", "--time", "--only", "^(?!view$|other$)[a-z-]+$"]
-HEAVY_MICROSECONDS = 50
-NAMES = {
-    "conv": "convolution",
-    "conv-backward": "convolution's gradients",
-    "conv-grouped": "grouped and depthwise convolution",
-    "matmul": "matrix products",
-}
-
-Row = dict[str, Any]
+HEADER = report.markdown(report.FAMILY_COLUMNS, []) + "\n"
 
 
 def read_rows(path: Path) -> list[Row]:
-    rows = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+    rows = report.load(path)
     if wrong := [row for row in rows if "error" in row]:
         sys.exit(f"{len(wrong)} cases are wrong, and the first is {wrong[0]['op']}: {wrong[0]['error']}")
-    timed = [row for row in rows if "us" in row and row["family"] not in ("view", "other")]
-    return timed or sys.exit(f"{path} has no times: run the referee with --time")
+    return report.ranked(rows) or sys.exit(f"{path} has no times")
 
 
-def measure(referee: Path) -> list[Row]:
+def measure(workloads: list[Path]) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.jsonl")
-        subprocess.run([sys.executable, referee, *SAMPLE, "--json", path], check=True)
+        command = [sys.executable, Path(__file__).with_name("workloads.py"), "--sample=40", "--json", path, *workloads]
+        if status := subprocess.call(command):
+            sys.exit(status)
         return read_rows(path)
-
-
-def figures(rows: list[Row]) -> list[str]:
-    ratios = [row["torch_us"] / row["us"] for row in rows]
-    heavy = [ratio for ratio, row in zip(ratios, rows, strict=True) if row["torch_us"] > HEAVY_MICROSECONDS]
-    theirs, ours = (sum(row[key] * row["count"] for row in rows) for key in ("torch_us", "us"))
-    values = geometric_mean(ratios), geometric_mean(heavy) if heavy else None, min(ratios), theirs / ours
-    return ["-" if value is None else f"{value:.2f}" for value in values]
-
-
-def tabulate(rows: list[Row]) -> str:
-    lines = [
-        [NAMES.get(family, family), *figures([row for row in rows if row["family"] == family])]
-        for family in sorted({row["family"] for row in rows})
-    ]
-    lines.sort(key=lambda line: -float(line[1]))
-    lines.append([f"**{cell}**" for cell in ("all", *figures(rows))])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def draw(table: str, path: Path) -> None:
@@ -82,16 +57,21 @@ def draw(table: str, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="With no source, it draws the table as it stands.")
     source = parser.add_mutually_exclusive_group()
-    source.add_argument("--referee", type=Path, help="its referee.py, to measure now")
-    source.add_argument("--rows", type=Path, help="what its --json wrote on another machine")
+    source.add_argument(
+        "--measure", nargs="*", type=Path, metavar="PATH", help="these workloads, or the public data set"
+    )
+    source.add_argument("--rows", type=Path, help="what `workloads.py --json` wrote, perhaps on another machine")
     parser.add_argument("--docs", type=Path, default=DOCS, help="the folder of performance.md")
     options = parser.parse_args()
 
     page = options.docs / "performance.md"
-    before, rest = page.read_text(encoding="utf-8").split(HEADER)
+    before, header, rest = page.read_text(encoding="utf-8").partition(HEADER)
+    if not header:
+        sys.exit(f"{page} has no table with the columns {', '.join(report.FAMILY_COLUMNS)}")
     table, after = rest.split("\n\n", 1)
-    if options.referee or options.rows:
-        table = tabulate(measure(options.referee) if options.referee else read_rows(options.rows))
+    if options.rows or options.measure is not None:
+        rows = read_rows(options.rows) if options.rows else measure(options.measure)
+        table = report.family_table(rows).removeprefix(HEADER)
         page.write_text(f"{before}{HEADER}{table}\n\n{after}", encoding="utf-8")
     draw(table, options.docs / "families.svg")
 
