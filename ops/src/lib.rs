@@ -12,6 +12,7 @@ mod registry;
 mod engines;
 
 mod attention;
+mod checks;
 mod conv;
 mod copy;
 mod create;

@@ -35,6 +35,17 @@ fn manual_seed(seed: u64) {
     ops::manual_seed(seed);
 }
 
+/// The seed, and how many calls have drawn since it was set.
+#[pyfunction]
+fn _random_state() -> [u64; 2] {
+    ops::random_state()
+}
+
+#[pyfunction]
+fn _set_random_state(state: [u64; 2]) {
+    ops::set_random_state(state);
+}
+
 /// The name of every operator and overload.
 #[pyfunction]
 fn operators() -> Vec<&'static str> {
@@ -55,7 +66,7 @@ mod _tilewright {
 
     #[pymodule_export]
     use super::{
-        _destroy_device, Error,
+        _destroy_device, _random_state, _set_random_state, Error,
         call::call,
         device::{adapters, synchronize, use_adapter},
         device_name,

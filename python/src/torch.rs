@@ -33,6 +33,7 @@ pub(crate) struct Torch {
     pub(crate) out_of_memory: Py<PyType>,
     tensor_type: Py<PyType>,
     device_type: Py<PyAny>,
+    dtype_type: Py<PyAny>,
     get_default_dtype: Py<PyAny>,
     /// Each is a singleton, so its address identifies it.
     constants: Vec<(Py<PyAny>, Value)>,
@@ -54,6 +55,7 @@ impl Torch {
                     .unbind(),
                 tensor_type: module.getattr("Tensor")?.cast_into()?.unbind(),
                 device_type: member("device")?,
+                dtype_type: member("dtype")?,
                 get_default_dtype: member("get_default_dtype")?,
                 constants,
                 module: module.unbind(),
@@ -83,6 +85,10 @@ impl Torch {
     pub(crate) fn is_tensor(&self, object: &Bound<'_, PyAny>) -> bool {
         // SAFETY: both are live objects, the second a type. `isinstance` would run Python for all that is no tensor.
         unsafe { pyo3::ffi::PyObject_TypeCheck(object.as_ptr(), self.tensor_type.as_ptr().cast()) != 0 }
+    }
+
+    pub(crate) fn is_dtype(&self, object: &Bound<'_, PyAny>) -> bool {
+        object.get_type().is(&self.dtype_type)
     }
 
     pub(crate) fn is_device(&self, object: &Bound<'_, PyAny>) -> bool {

@@ -60,6 +60,9 @@ fn foreign_item(object: &Bound<'_, PyAny>) -> Result<Value> {
         if torch.is_tensor(object) {
             return Err(invalid("is a torch.Tensor: copy it to the device with tilewright.from_torch"));
         }
+        if torch.is_dtype(object) {
+            return Err(Error::new(ErrorKind::Unsupported, format!("{object} is not supported")));
+        }
         if torch.is_device(object) {
             // `str` would run signal handlers.
             let kind = object.getattr("type").and_then(|kind| kind.extract::<String>());

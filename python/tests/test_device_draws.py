@@ -35,3 +35,24 @@ def test_draws_follow_the_seed(is_compiled):
         torch.manual_seed(1)
         draws += [draw(rates).tolist(), draw(rates).tolist()]
     assert draws[0] == draws[2] != draws[1] == draws[3]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_uniform_normal_and_exponential_draws(dtype):
+    x = torch.empty(COUNT // 8, 8, dtype=dtype, device=DEVICE).T
+    assert distance(x.uniform_(-1, 3), lambda value: (value + 1) / 4) < 2
+    assert distance(x.normal_(1, 2), lambda value: torch.special.ndtr((value - 1) / 2)) < 2
+    assert distance(x.exponential_(3), lambda value: 1 - (-3 * value).exp()) < 2
+    assert distance(x.random_(-5, 2**31), lambda value: (value + 6) / (2**31 + 5)) < 2
+
+
+def test_a_narrow_uniform_draw_stays_below_its_upper_end():
+    assert torch.rand(COUNT, dtype=torch.bfloat16, device=DEVICE).max() < 1
+
+
+def test_reparameterised_draws_have_the_slope_of_their_mean():
+    shapes = torch.tensor([0.5, 3.0], device=DEVICE, requires_grad=True)
+    (slopes,) = torch.autograd.grad(torch.distributions.Gamma(shapes, 1).rsample([COUNT]).mean(0).sum(), shapes)
+    torch.testing.assert_close(slopes.cpu(), torch.ones(2), rtol=0.06, atol=0)
+    (slopes,) = torch.autograd.grad(torch.distributions.Beta(*shapes).rsample([COUNT]).mean(), shapes)
+    torch.testing.assert_close(slopes.cpu(), torch.tensor([3, -0.5]) / 3.5**2, rtol=0.08, atol=0)

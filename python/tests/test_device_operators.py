@@ -136,6 +136,33 @@ def test_a_layer_agrees_with_the_cpu(name, is_training):
     assert_close(*found, rtol=1e-4, atol=1e-4)
 
 
+# Each has an operator for its gradient. The shapes are those of the arguments after one of (2, 3, 4).
+DIFFERENTIABLE = {
+    "LSTM cell": (lambda x, *w: torch.lstm_cell(x[0], x[1].chunk(2, 1), *w)[0], [(8, 4), (8, 2), (8,), (8,)]),
+    "GRU cell": (lambda x, *w: torch.gru_cell(x[0], x[1], *w), [(12, 4), (12, 4), (12,), (12,)]),
+    "weight norm": (torch._weight_norm, [(2, 1, 1)]),
+    "distances": (lambda x, y: torch.cdist(x, y, 3), [(5, 4)]),
+    "means": (lambda x: F.avg_pool3d(x[None], 2, 1) + F.adaptive_avg_pool3d(x[None], (1, 2, 3)), []),
+    "maxima": (lambda x: F.max_pool3d(x[None], 2, 1) + F.adaptive_max_pool2d(x, (2, 3)), []),
+    "shrinkage": (lambda x: F.hardshrink(x) * F.softshrink(x), []),
+}
+
+
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
+def test_every_kind_of_derivative_is_the_difference_of_values(name):
+    call, shapes = DIFFERENTIABLE[name]
+    inputs = [torch.randn(shape, dtype=torch.float64).to(DEVICE).requires_grad_() for shape in [(2, 3, 4), *shapes]]
+    assert torch.autograd.gradcheck(call, inputs, fast_mode=True, check_forward_ad=True, nondet_tol=1e-12)
+    assert torch.autograd.gradgradcheck(call, inputs, fast_mode=True, nondet_tol=1e-12)
+
+    def total(x):
+        return call(x, *inputs[1:]).square().sum()
+
+    assert_close(torch.func.hessian(total)(inputs[0]), torch.autograd.functional.hessian(total, inputs[0]))
+    compiled = torch.compile(total, backend=DEVICE, fullgraph=True)
+    assert_close(*(torch.autograd.grad(function(inputs[0]), inputs) for function in (compiled, total)))
+
+
 @pytest.mark.parametrize(
     "make",
     [
@@ -206,6 +233,34 @@ def test_draws_have_their_mean_and_deviation(draw, mean, deviation):
     values = draw(torch.ones(3000, device=DEVICE)).cpu().float()
     assert abs(values.mean() - mean) < 4 * deviation / 3000**0.5
     assert abs(values.std() / deviation - 1) < 0.1
+
+
+ONE_LAUNCH = {
+    "uniform": lambda x: x.uniform_(),
+    "normal": lambda x: torch.randn_like(x),
+    "exponential": lambda x: x.exponential_(),
+    "integers": lambda x: torch.randint(9, x.shape, device=DEVICE),
+    "chances": torch.bernoulli,
+    "dropout": F.dropout,
+    "arange": lambda x: ramp(x, 9),
+    "search": lambda x: torch.bucketize(x.T, x[0]),
+    "inverse": torch.erfinv,
+}
+
+
+@pytest.mark.parametrize("name", ONE_LAUNCH)
+def test_a_common_call_is_one_launch_and_runs_no_python(name):
+    x, frames = torch.zeros(3, 5, device=DEVICE).T, []
+    before = tilewright.launch_count()
+    sys.setprofile(lambda frame, event, _: frames.append(frame.f_globals["__name__"]))
+    try:
+        ONE_LAUNCH[name](x).clone().half().sum().item()
+    finally:
+        sys.setprofile(None)
+    assert not [name for name in frames if name.startswith(("tilewright", "torch._decomp", "torch._refs"))]
+    middle = tilewright.launch_count()
+    x.clone().half().sum().item()
+    assert middle - before == tilewright.launch_count() - middle + 1
 
 
 def test_a_generator_of_the_cpu_seeds_the_device():

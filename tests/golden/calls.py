@@ -95,7 +95,11 @@ NOISE: list[tuple[torch.Tensor, int]] = []
 
 def case(op: str, /, *args: Any, **kwargs: Any) -> Case:
     """Adds a call to the family."""
-    name = op if op.startswith(("aten.", "onnx.", "tilewright.", "torchvision.")) else f"aten.{op}" + ("" if "." in op else ".default")
+    name = (
+        op
+        if op.startswith(("aten.", "onnx.", "prim.", "tilewright.", "torchvision."))
+        else f"aten.{op}" + ("" if "." in op else ".default")
+    )
     caller = inspect.currentframe().f_back  # type: ignore[union-attr]
     CASES.append(Case(name, args, kwargs, caller.f_lineno if caller else 0))
     return CASES[-1]

@@ -165,6 +165,8 @@ def describe_outcome(inputs: Inputs, arrays: Arrays) -> Json:
         "anything"
         if want is None or position in case.ignored
         else describe_result(want, dtype, storages, arrays, position not in case.unset)
+        if torch.is_tensor(want)
+        else {"number": inputs.encode(want)}
         for position, (want, dtype) in enumerate(zip(results, own_dtypes(inputs), strict=True))
     ]
     unset = [storage_key(results[position]) for position in case.unset]

@@ -2,9 +2,12 @@
 
 use super::{attention, problem::check_factors};
 use crate::{
+    checks::{broadcasts, renaming},
     copy::{converted, widened},
     create::positions,
-    dropout, matmul, repeat_interleave_with, shape,
+    dropout, matmul,
+    promotion::floating,
+    repeat_interleave_with, shape,
 };
 use tilewright_runtime::{DType, Error, Result, Tensor};
 
@@ -22,7 +25,9 @@ fn with_stored_scores(
     scale: Option<f64>,
 ) -> Result<Tensor> {
     let scale = scale.unwrap_or((query.size(query.rank() - 1) as f64).sqrt().recip());
-    let mut scores = crate::mul(&matmul(&widened(query)?, &crate::transpose(&widened(key)?, -2, -1)?)?, scale)?;
+    floating("query", query)?;
+    let products = matmul(&widened(query)?, &crate::transpose(&widened(key)?, -2, -1)?);
+    let mut scores = crate::mul(&products.map_err(renaming("other", "key"))?, scale)?;
     if is_causal {
         let [rows, columns] = [2, 1].map(|back| positions(query.device(), scores.size(scores.rank() - back)));
         scores = crate::where_else(&crate::ge(&rows?.unsqueeze(1)?, &columns?)?, &scores, f64::NEG_INFINITY)?;
@@ -30,6 +35,7 @@ fn with_stored_scores(
     let weights = match attn_mask {
         None => crate::softmax(&scores, -1)?,
         Some(mask) => {
+            broadcasts("attn_mask", mask, &scores)?;
             let scores = match mask.dtype() {
                 DType::Bool => crate::where_else(mask, &scores, f64::NEG_INFINITY)?,
                 _ => crate::add(&scores, mask)?,
@@ -38,7 +44,8 @@ fn with_stored_scores(
             crate::where_else(&sees_a_key, &crate::softmax(&scores, -1)?, 0.0)?
         }
     };
-    converted(&matmul(&dropout(&weights, dropout_p, true)?, &widened(value)?)?, query.dtype())
+    let weights = dropout(&weights, dropout_p, true).map_err(renaming("p", "dropout_p"))?;
+    converted(&matmul(&weights, &widened(value)?).map_err(renaming("other", "value"))?, query.dtype())
 }
 
 ops! {

@@ -1,5 +1,6 @@
 //! Convolutions as layers call them, on a batch or on one sample.
 
+use crate::checks::renaming;
 use crate::shape::{per_axis, signed};
 use tilewright_runtime::{Error, Result, Tensor};
 
@@ -9,9 +10,8 @@ fn as_batch(input: &Tensor, weight: &Tensor, work: impl Fn(&Tensor) -> Result<Te
 }
 
 ops! {
-    #![effects(Composite)]
-
     /// `convolution`, not transposed.
+    #[effects(Composite)]
     "aten.conv2d.default" | "aten.conv1d.default" | "aten.conv3d.default" =>
     fn conv(
         input: &Tensor,
@@ -48,6 +48,7 @@ ops! {
     }
 
     /// `convolution` with the `padding` "valid", which is none, or "same", which keeps the sizes.
+    #[effects(Composite)]
     "aten._convolution_mode.default" | "aten.conv2d.padding" | "aten.conv1d.padding" | "aten.conv3d.padding" =>
     fn convolution_mode(
         input: &Tensor,
@@ -68,9 +69,13 @@ ops! {
         as_batch(input, weight, |batch| {
             crate::onnx_conv_with(batch, weight, bias, Some(&strides), None, Some(&dilations), groups, None, auto_pad)
         })
+        .map_err(renaming("group", "groups"))
+        .map_err(renaming("strides", "stride"))
+        .map_err(renaming("dilations", "dilation"))
     }
 
     /// `convolution`, transposed.
+    #[effects(Composite)]
     "aten.conv_transpose2d.input" | "aten.conv_transpose1d.default" | "aten.conv_transpose3d.input" =>
     fn conv_transpose(
         input: &Tensor,

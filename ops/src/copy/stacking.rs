@@ -1,6 +1,7 @@
 //! Joins and repeats that choose their own axes.
 
 use crate::{
+    checks::renaming,
     flatten, flatten_with, movedim,
     shape::{Dims, count, signed},
     view::existing_axis,
@@ -31,7 +32,7 @@ ops! {
     /// `repeat`, once along the first axes that `dims` has no number for.
     "aten.tile.default" =>
     fn tile(input: &Tensor, dims: &[i64]) -> Tensor {
-        crate::repeat(input, &[&vec![1; input.rank().saturating_sub(dims.len())], dims].concat())
+        crate::repeat(input, &[&vec![1; input.rank().saturating_sub(dims.len())], dims].concat()).map_err(renaming("repeats", "dims"))
     }
 
     /// Each position of an axis, or each element, `repeats` times.
@@ -51,6 +52,9 @@ ops! {
         let [batch @ .., channels, height, width] = &sizes[..] else {
             return Err(Error::invalid("input", "must have 3 axes or more"));
         };
+        if channels % factor.pow(2) != 0 {
+            return Err(Error::invalid("upscale_factor", format!("is {factor}, whose square does not divide {channels} channels")));
+        }
         let squares = crate::reshape(input, &[batch, &[channels / factor.pow(2), factor, factor, *height, *width]].concat())?;
         let pixels = crate::lift_fresh_copy(&movedim(&squares, &[-4, -3], &[-3, -1])?)?;
         crate::view(&pixels, &[batch, &[channels / factor.pow(2), height * factor, width * factor]].concat())

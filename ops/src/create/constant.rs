@@ -3,15 +3,13 @@
 use super::strided;
 use crate::{
     Layout, MemoryFormat,
-    copy::converted,
+    copy::{converted, element},
     promotion::default_dtype,
     shape::{self, counts},
 };
 use tilewright_runtime::{DType, Device, Tensor};
 
 ops! {
-    #![effects(Composite)]
-
     /// A tensor of one value.
     "aten.full.default" =>
     fn full(
@@ -22,19 +20,18 @@ ops! {
         device: &Device,
         _pin_memory: Option<bool> = None,
     ) -> Tensor {
-        let dtype = strided(layout, dtype.unwrap_or(default_dtype(fill_value)))?;
-        crate::fill_(&Tensor::empty(device, &counts("size", size, 0)?, dtype)?, fill_value)
+        let out = crate::empty_with(size, dtype.or(Some(default_dtype(fill_value))), layout, device, None, None)?;
+        crate::fill_(&out, element("fill_value", fill_value, out.dtype())?)
     }
 
     /// A tensor of zeros.
-    "aten.zeros.default" | "aten.empty.memory_format" =>
+    "aten.zeros.default" | "aten._efficientzerotensor.default" =>
     fn zeros(
         size: &[i64],
         dtype: Option<DType> = None,
         layout: Option<Layout> = None,
         device: &Device,
         _pin_memory: Option<bool> = None,
-        _memory_format: Option<MemoryFormat> = None,
     ) -> Tensor {
         full_with(size, 0.0, dtype, layout, device, None)
     }
@@ -52,6 +49,7 @@ ops! {
     }
 
     /// A tensor of one value, with the sizes of `input`.
+    #[effects(Composite)]
     "aten.full_like.default" =>
     fn full_like(
         input: &Tensor,
@@ -65,7 +63,8 @@ ops! {
     }
 
     /// Zeros, with the sizes of `input`.
-    "aten.zeros_like.default" | "aten.empty_like.default" =>
+    #[effects(Composite)]
+    "aten.zeros_like.default" =>
     fn zeros_like(
         input: &Tensor,
         dtype: Option<DType> = None,
@@ -76,6 +75,7 @@ ops! {
     }
 
     /// Ones, with the sizes of `input`.
+    #[effects(Composite)]
     "aten.ones_like.default" =>
     fn ones_like(
         input: &Tensor,
@@ -87,6 +87,7 @@ ops! {
     }
 
     /// A constant of the text, which is uploaded in each run.
+    #[effects(Composite)]
     "prim.tensor.default" =>
     fn constant(values: &[f64], size: &[i64], dtype: DType, device: &Device) -> Tensor {
         let sizes = counts("size", size, 0)?;
@@ -95,6 +96,6 @@ ops! {
             DType::I64 | DType::I32 => Tensor::from_slice(device, &Vec::from_iter(values.iter().map(|&x| x as i64)), &sizes),
             _ => Tensor::from_slice(device, &Vec::from_iter(values.iter().map(|&x| x as f32)), &sizes),
         };
-        converted(&uploaded?, dtype)
+        converted(&uploaded.map_err(|error| error.for_argument("size"))?, dtype)
     }
 }

@@ -3,50 +3,95 @@
 use super::strided;
 use crate::{
     Layout,
-    copy::converted,
+    copy::{converted, element},
+    engines::{
+        formula::Formula,
+        split::{Cut, in_parts},
+    },
+    promotion::{default_dtype, default_float},
     shape::{self, count},
 };
 use tilewright_runtime::{Error, Literal, Result, prelude::*};
 
 #[kernel]
-fn count_up(out: &mut View<i64>) {
+fn tabulate(out: &mut View<Any>, first: usize, numbers: &[Any], #[comptime] formula: Formula) {
     if global_id() < out.len() {
-        out[global_id()] = global_id() as i64;
+        let position = (first + global_id()) as u32 as Any;
+        let value = comptime! { formula.evaluate([position].iter().chain(numbers).copied().collect()) };
+        out.store(global_id(), Vector::from([value]));
     }
+}
+
+/// A vector whose elements are a formula of their position and of these numbers.
+fn tabulated(
+    device: &Device,
+    len: usize,
+    dtype: DType,
+    formula: Formula,
+    numbers: &[(Literal, DType)],
+) -> Result<Tensor> {
+    let out = Tensor::empty(device, &[len], dtype)?;
+    if len > 0 {
+        in_parts(&[len], &[Cut::broadcast(&out, 1).written()], &|part| {
+            tabulate::launch(Grid::covering(part.extents[0]), &part.tensors[0], part.starts[0], numbers, formula)
+        })?;
+    }
+    Ok(out)
+}
+
+/// `start + i * step` for each of `len` positions. For integers, the two are first rounded towards zero.
+fn ramp(device: &Device, len: usize, [start, step]: [Literal; 2], dtype: DType) -> Result<Tensor> {
+    let compute = if dtype.is_float() { dtype.wide() } else { DType::I64 };
+    let formula = formula!(compute, |position, start, step| start + position * step);
+    tabulated(device, len, dtype, formula, &[(start, compute), (step, compute)])
 }
 
 /// The integers from 0 up to `len`.
 pub(crate) fn positions(device: &Device, len: usize) -> Result<Tensor> {
-    let out = Tensor::empty(device, &[len], DType::I64)?;
-    count_up::launch(Grid::covering(len), &out).map(|()| out)
+    ramp(device, len, [0.into(), 1.into()], DType::I64)
 }
 
-/// `start + i * step` for each of `len` positions.
-fn ramp(device: &Device, len: usize, [start, step]: [Literal; 2], dtype: DType) -> Result<Tensor> {
-    let positions = converted(&positions(device, len)?, (dtype == DType::F64).then_some(dtype))?;
-    converted(&crate::add(&crate::mul(&positions, step)?, start)?, dtype)
+/// How many steps start before `end`, if they lead there.
+fn step_count([start, end, step]: [Literal; 3], are_whole: bool) -> Option<f64> {
+    if !are_whole {
+        let steps = (end.to_f64() - start.to_f64()) / step.to_f64();
+        return (steps.is_finite() && steps >= 0.0).then(|| steps.ceil());
+    }
+    let [start, end, step] = [start, end, step].map(|number| i128::from(number.to_i64()));
+    let leads = step != 0 && (end - start).signum() * step.signum() >= 0;
+    leads.then(|| (end - start).unsigned_abs().div_ceil(step.unsigned_abs()) as f64)
 }
 
 ops! {
-    #![effects(Composite)]
-
-    /// The numbers from `start` up to `end`, `step` apart.
+    /// The numbers from `start` up to `end`, `step` apart. For `i64`, the fractions of all three are dropped first.
     "aten.arange.start_step" =>
     fn arange_by(
         start: Literal,
         end: Literal,
-        step: Literal,
+        step: Literal = 1,
         dtype: Option<DType> = None,
         layout: Option<Layout> = None,
         device: &Device,
         _pin_memory: Option<bool> = None,
     ) -> Tensor {
-        let len = ((end.to_f64() - start.to_f64()) / step.to_f64()).ceil();
-        if !(0.0..=shape::MAX_EXTENT as f64).contains(&len) {
-            return Err(Error::invalid("step", "does not lead from `start` to `end` within the elements of a tensor"));
+        let numbers = [start, end, step];
+        for (name, number) in ["start", "end", "step"].into_iter().zip(numbers) {
+            if number.imaginary() != 0.0 || !number.to_f64().is_finite() {
+                return Err(Error::invalid(name, "must be a finite real number"));
+            }
         }
-        let is_whole = [start, end, step].iter().all(|number| matches!(number, Literal::Int(_)));
-        let dtype = strided(layout, dtype.unwrap_or(if is_whole { DType::I64 } else { DType::F32 }))?;
+        let are_whole = numbers.iter().all(|number| matches!(number, Literal::Int(_) | Literal::Bool(_)));
+        let dtype = strided(layout, dtype.unwrap_or(if are_whole { DType::I64 } else { default_float() }))?;
+        if dtype == DType::Bool || dtype.is_complex() {
+            return Err(Error::invalid("dtype", format!("is {dtype}, which cannot count")));
+        }
+        let Some(len) = step_count(numbers, are_whole || dtype == DType::I64) else {
+            let [start, end, step] = numbers.map(Literal::to_f64);
+            return Err(Error::invalid("end", format!("steps of {step} do not lead from {start} to {end}")));
+        };
+        if len > shape::MAX_EXTENT as f64 {
+            return Err(Error::invalid("end", format!("is {len} steps away, past the limit of {}", shape::MAX_EXTENT)));
+        }
         ramp(device, len as usize, [start, step], dtype)
     }
 
@@ -75,23 +120,38 @@ ops! {
         arange_by_with(0, end, 1, dtype, layout, device, None)
     }
 
-    /// `steps` numbers from `start` to `end`.
+    /// `steps` numbers from `start` to `end`. For integers, the fractions of the two are dropped first.
     "aten.linspace.default" =>
     fn linspace(
-        start: f64,
-        end: f64,
+        start: Literal,
+        end: Literal,
         steps: i64,
         dtype: Option<DType> = None,
         layout: Option<Layout> = None,
         device: &Device,
         _pin_memory: Option<bool> = None,
     ) -> Tensor {
-        let len = count("steps", steps, 0)?;
-        let step = (end - start) / (len.max(2) - 1) as f64;
-        ramp(device, len, [start.into(), step.into()], strided(layout, dtype.unwrap_or(DType::F32))?)
+        let complex = [start, end].into_iter().map(default_dtype).find(|dtype| dtype.is_complex());
+        let (len, dtype) = (count("steps", steps, 0)?, strided(layout, dtype.or(complex).unwrap_or(default_float()))?);
+        if dtype == DType::Bool && len > 1 || complex.is_some() && !dtype.is_complex() {
+            return Err(Error::invalid("dtype", format!("is {dtype}, which cannot hold the numbers")));
+        }
+        let is_inexact = dtype.is_float() || dtype.is_complex();
+        let rounded = |name, end: Literal| element(name, end, dtype).map(|_| if is_inexact { end } else { end.to_i64().into() });
+        let (start, end, gaps) = (rounded("start", start)?, rounded("end", end)?, (len.max(2) - 1) as f64);
+        let step = Literal::Complex((end.to_f64() - start.to_f64()) / gaps, (end.imaginary() - start.imaginary()) / gaps);
+        // Each half counts from its own end, so both ends are exact.
+        let compute = if is_inexact { dtype.wide() } else { DType::F32 };
+        let formula = formula!(compute, |position: u32, len: u32, start, end, step| {
+            let from_end = end - (len - 1 - position) as Dyn * step;
+            select((position < len / 2) | (len == 1), start + position as Dyn * step, from_end)
+        });
+        let numbers = [((len as i64).into(), DType::U32), (start, compute), (end, compute), (step, compute)];
+        tabulated(device, len, dtype, formula, &numbers)
     }
 
     /// An `n` by `m` matrix with ones on its diagonal.
+    #[effects(Composite)]
     "aten.eye.m" =>
     fn eye_of(
         n: i64,
@@ -102,10 +162,11 @@ ops! {
         _pin_memory: Option<bool> = None,
     ) -> Tensor {
         let (rows, columns) = (positions(device, count("n", n, 0)?)?, positions(device, count("m", m, 0)?)?);
-        converted(&crate::eq(&rows.unsqueeze(1)?, &columns)?, strided(layout, dtype.unwrap_or(DType::F32))?)
+        converted(&crate::eq(&rows.unsqueeze(1)?, &columns)?, strided(layout, dtype.unwrap_or(default_float()))?)
     }
 
     /// The identity matrix.
+    #[effects(Composite)]
     "aten.eye.default" =>
     fn eye(
         n: i64,

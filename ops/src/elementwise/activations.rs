@@ -104,4 +104,19 @@ elementwise! {
     /// `input * tanh(softplus(input))`.
     "aten.mish.default", "aten.mish_.default" =>
     fn mish(input: &Tensor) { step!(Common, FLOATS, |input| input * mish_gate(input)) }
+
+    /// `input`, or 0 where that is within `lambd` of 0.
+    "aten.hardshrink.default" =>
+    fn hardshrink(input: &Tensor, lambd: Literal = 0.5) {
+        step!(Common, FLOATS, |input, lambd| select(input.abs() <= lambd, 0.0, input))
+    }
+
+    /// `input`, moved towards 0 by as much as `lambd`.
+    "aten.softshrink.default" =>
+    fn softshrink(input: &Tensor, lambd: Literal = 0.5) {
+        if lambd.to_f64().is_nan() || lambd.to_f64() < 0.0 {
+            return Err(Error::invalid("lambd", format!("is {}, but must be 0 or more", lambd.to_f64())));
+        }
+        step!(Common, FLOATS, |input, lambd| select(input.abs() <= lambd, 0.0, input - lambd.copysign(input)))
+    }
 }

@@ -38,4 +38,18 @@ elementwise! {
     /// Whether each element is neither infinite nor NaN.
     "aten.isfinite.default" =>
     fn isfinite(input: &Tensor) { step!(ToBool, ALL, |input| input.is_finite()) }
+
+    /// Whether the sign is negative, as that of -0 is.
+    "aten.signbit.default" =>
+    fn signbit(input: &Tensor) {
+        step!(ToBool, ORDERED, |input| if input.dtype().is_float() { input.is_sign_negative() } else { input < Dyn::zero() })
+    }
+
+    /// Whether each element is positive infinity.
+    "aten.isposinf.default" =>
+    fn isposinf(input: &Tensor) { step!(ToBool, ORDERED, |input| input.is_infinite() & (input > Dyn::zero())) }
+
+    /// Whether each element is negative infinity.
+    "aten.isneginf.default" =>
+    fn isneginf(input: &Tensor) { step!(ToBool, ORDERED, |input| input.is_infinite() & (input < Dyn::zero())) }
 }

@@ -1,6 +1,6 @@
 //! Exponentials, logarithms, angles and the error function. Integers give `f32`.
 
-use std::f64::consts::PI;
+use std::f64::consts::{FRAC_2_SQRT_PI, PI};
 use tilewright_runtime::prelude::*;
 
 #[device]
@@ -23,6 +23,26 @@ fn phase(x: Dyn) -> Any {
     } else {
         select(x.is_nan(), x, select(x < 0.0, Dyn::of(PI), Dyn::zero())) as Any
     }
+}
+
+/// Winitzki's estimate, and then Newton's method.
+#[device]
+fn inverse_erf(x: Dyn) -> Dyn {
+    let size = x.abs();
+    let log = size.ln_1p() + (-size).ln_1p();
+    let middle = Dyn::of(comptime! { 2.0 / (PI * 0.147) }) + 0.5 * log;
+    let mut y = select(size < 0.1, size, ((middle * middle - log / 0.147).sqrt() - middle).sqrt());
+    let steps: u32 = if Dyn::dtype() == DType::F64 { 5 } else { 3 };
+    for _ in 0..steps {
+        let excess = select(size < 0.5, y.erf() - size, (1.0 - size) - y.erfc());
+        y -= excess * (y * y).exp() / Dyn::of(FRAC_2_SQRT_PI);
+    }
+    select(size == 1.0, f32::INFINITY as Dyn, select(size > 1.0, f32::NAN as Dyn, y)).copysign(x)
+}
+
+#[device]
+fn conjugate(x: Dyn) -> Dyn {
+    if x.dtype().is_complex() { Val::complex(x.re() as f32, -(x.im() as f32)) as Dyn } else { x }
 }
 
 elementwise! {
@@ -113,6 +133,14 @@ elementwise! {
     /// `1 - erf(input)`, accurate in the tail.
     "aten.erfc.default", "aten.erfc_.default" =>
     fn erfc(input: &Tensor) { step!(ToFloat, ORDERED, |input| input.erfc()) }
+
+    /// The inverse of the error function.
+    "aten.erfinv.default", "aten.erfinv_.default" =>
+    fn erfinv(input: &Tensor) { step!(ToFloat, ORDERED, |input| inverse_erf(input)) }
+
+    /// The complex conjugate.
+    "aten._conj_physical.default", "aten.conj_physical_.default" =>
+    fn conj_physical(input: &Tensor) { step!(Common, ALL, |input| conjugate(input)) }
 
     /// The angle of a complex number. That of a real one is 0 or π.
     "aten.angle.default" =>

@@ -61,7 +61,7 @@ pub(crate) fn log_gamma(x: Dyn) -> Dyn {
 }
 
 #[device]
-fn psi(x: Dyn) -> Dyn {
+pub(super) fn psi(x: Dyn) -> Dyn {
     let positive = select(x < 0.0, 1.0 - x, x);
     let mut passed = Dyn::zero();
     for step in 0..LARGE {

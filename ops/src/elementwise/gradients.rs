@@ -130,4 +130,16 @@ elementwise! {
             grad_output * (gate + input * input.sigmoid() * (1.0 - gate * gate))
         })
     }
+
+    /// The gradient of `hardshrink` and of `softshrink`.
+    "aten.hardshrink_backward.default" | "aten.softshrink_backward.default" =>
+    fn shrink_backward(grad_output: &Tensor, input: &Tensor, lambd: Literal) {
+        step!(Common, FLOATS, |grad_output, input, lambd| select(input.abs() <= lambd, 0.0, grad_output))
+    }
+
+    /// The gradient of `native_dropout`: `grad_output * mask * scale`.
+    "aten.native_dropout_backward.default" =>
+    fn native_dropout_backward(grad_output: &Tensor, mask: &Tensor, scale: Literal) {
+        step!(Common, INEXACT, |grad_output, mask, scale| grad_output * (mask * scale))
+    }
 }

@@ -7,6 +7,7 @@ mod activations;
 mod arithmetic;
 mod bitwise;
 mod comparisons;
+mod complex;
 mod composed;
 mod division;
 mod functions;
@@ -15,7 +16,8 @@ mod gradients;
 mod polygamma;
 mod polynomials;
 mod powers;
+mod reparameterised;
 mod selection;
 pub(crate) mod step;
 
-operators_in! { activations, arithmetic, bitwise, comparisons, division, functions, gamma, gradients, polygamma, polynomials, powers, selection, composed }
+operators_in! { activations, arithmetic, bitwise, comparisons, division, functions, gamma, gradients, polygamma, polynomials, powers, selection, composed, complex, reparameterised }

@@ -12,11 +12,11 @@ pub(super) fn transform(input: &Tensor, forward: bool, scale: f64, dtype: DType)
     let filter = Tensor::empty(device, &[1, padded_len, 1], DType::Complex64)?;
     circular_chirp::launch(Grid::covering(padded_len), &filter, len, !forward)?;
 
-    let signal = super::transform(&padded, true, 1.0, DType::Complex64)?;
-    let filter = super::transform(&filter, true, (padded_len as f64).recip(), DType::Complex64)?;
+    let signal = super::complex::transform(&padded, true, 1.0, DType::Complex64)?;
+    let filter = super::complex::transform(&filter, true, (padded_len as f64).recip(), DType::Complex64)?;
     let operands = [("input", (&signal).into()), ("input", (&filter).into())];
     let product = map(formula!(DType::Complex64, |a, b| a * b), &operands, DType::Complex64)?;
-    let convolved = super::transform(&product, false, 1.0, DType::Complex64)?;
+    let convolved = super::complex::transform(&product, false, 1.0, DType::Complex64)?;
 
     let out = Tensor::empty(device, input.sizes(), dtype)?;
     modulate::launch(Grid::covering(out.len()), &convolved, &out, len, scale as f32, forward)?;

@@ -1,7 +1,7 @@
 //! Advanced indexing: `input[indices]`, to read and to write.
 
-use super::checks::has_dtype;
 use crate::{
+    checks::has_dtype,
     copy::copy_into,
     engines::{
         indexed::{self, Addends, Selection},
@@ -103,13 +103,13 @@ fn put(out: Tensor, input: &Tensor, indices: &[Option<Tensor>], values: &Tensor,
 ops! {
     /// `input[indices]`, where each item is `None` for a whole axis, integers, or a mask. A mask makes the call wait for
     /// the device, and one of rank 0 is not supported. A portable device has buffers for four indexed axes.
-    "aten.index.Tensor" =>
+    "aten.index.Tensor" | "aten._unsafe_index.Tensor" =>
     fn index(input: &Tensor, indices: &[Option<Tensor>]) -> Tensor {
         indexed::gather(input, &selection(input, &placed(input, indices)?)?)
     }
 
     /// `input`, with `values` written or added where [`index`] would read. Of several written to one place, the last stays.
-    "aten.index_put.default" =>
+    "aten.index_put.default" | "aten._unsafe_index_put.default" =>
     fn index_put(input: &Tensor, indices: &[Option<Tensor>], values: &Tensor, accumulate: bool = false) -> Tensor {
         put(empty_like(input, input.dtype(), None)?, input, indices, values, accumulate)
     }
@@ -135,8 +135,8 @@ ops! {
     /// Writes or adds the elements of `source` to the places that `index` counts in row-major order.
     "aten.put_.default" =>
     fn put_(input: &Tensor, index: &Tensor, source: &Tensor, accumulate: bool = false) -> Tensor {
-        super::checks::has_dtype("index", index, DType::I64)?;
-        super::checks::has_dtype("source", source, input.dtype())?;
+        crate::checks::has_dtype("index", index, DType::I64)?;
+        crate::checks::has_dtype("source", source, input.dtype())?;
         if source.len() != index.len() {
             return Err(Error::invalid("source", format!("has {} elements, but `index` has {}", source.len(), index.len())));
         }

@@ -1,8 +1,8 @@
 //! Indexing along one axis, with indices that are never negative.
 
-use super::checks::{has_dtype, has_sizes, integers, with_an_axis};
 use crate::{
     MemoryFormat,
+    checks::{has_dtype, has_sizes, integers, with_an_axis},
     copy::{element, full, to_copy_with},
     engines::indexed::{self, Addends, Selection},
     shape::axis,

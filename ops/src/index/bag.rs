@@ -1,10 +1,14 @@
 //! Embedding bags: sums, means and maxima over lists of rows.
 
-use super::{
-    bag_kernels::{BATCH, Mode, Team, dot_rows, pool_bags},
+use super::bag_kernels::{BATCH, Mode, Team, dot_rows, pool_bags};
+use crate::{
     checks::{has_dtype, has_rank, has_sizes, integers},
+    copy::{converted, widened, zeros},
+    create::positions,
+    engines::indexed::row_lanes,
+    promotion::floating,
+    shape,
 };
-use crate::{copy::zeros, engines::indexed::row_lanes};
 use tilewright_runtime::{DType, Error, Grid, Result, Tensor};
 
 fn mode_of(mode: i64) -> Result<Mode> {
@@ -108,5 +112,55 @@ ops! {
         let (grid, padding) = (Grid::covering(out.len() * width), padding_row(padding_idx));
         dot_rows::launch(grid, grad, weight, indices, offsets, bags, &out, padding, lanes, width)?;
         Ok(out)
+    }
+
+    /// The gradient of [`embedding_bag`] for `weight`. `offsets` gives the bags. `sparse` and `scale_grad_by_freq` are not
+    /// supported.
+    "aten._embedding_bag_backward.default" =>
+    fn embedding_bag_backward(
+        grad: &Tensor,
+        indices: &Tensor,
+        offsets: &Tensor,
+        _offset2bag: &Tensor,
+        _bag_size: &Tensor,
+        maximum_indices: &Tensor,
+        num_weights: i64,
+        scale_grad_by_freq: bool,
+        mode: i64,
+        sparse: bool,
+        per_sample_weights: Option<&Tensor>,
+        padding_idx: i64 = -1,
+    ) -> Tensor {
+        if sparse || scale_grad_by_freq {
+            return Err(Error::unsupported(if sparse { "sparse" } else { "scale_grad_by_freq" }, "is not supported"));
+        }
+        has_rank("grad", grad, 2)?;
+        floating("grad", grad)?;
+        check_lookup(grad, indices, offsets)?;
+        let (mode, device, wide, count) = (mode_of(mode)?, grad.device(), widened(grad)?, grad.size(0));
+        per_sample_weights.map_or(Ok(()), |scales| check_scales(scales, grad, indices, mode))?;
+        let starts = offsets.narrow(0, 0, count).map_err(|error| error.for_argument("offsets"))?;
+        let sizes = [shape::count("num_weights", num_weights, 0)?, grad.size(1)];
+        if count == 0 || indices.is_empty() {
+            return zeros(device, &sizes, grad.dtype());
+        }
+        if mode == Mode::Max {
+            integers("maximum_indices", maximum_indices)?;
+            has_sizes("maximum_indices", maximum_indices, grad.sizes())?;
+            // An empty bag's maximum came from the row -1.
+            let shares = crate::where_else(&crate::ge(maximum_indices, 0)?, &wide, 0)?;
+            let sums = crate::scatter_add_(&zeros(device, &sizes, wide.dtype())?, 0, &crate::clamp_min(maximum_indices, 0)?, &shares)?;
+            return converted(&sums, grad.dtype());
+        }
+        let bags = crate::bucketize_with(&positions(device, indices.len())?, &starts.narrow(0, 1, count - 1)?, false, true)?;
+        let mut shares = crate::index_select(&wide, 0, &bags)?;
+        if mode == Mode::Mean {
+            let members = converted(&crate::ne(indices, padding_idx)?, DType::I32)?;
+            let lens = crate::index_add_(&zeros(device, &[count], DType::I32)?, 0, &bags, &members)?;
+            shares = crate::div(&shares, &crate::index_select(&crate::clamp_min(&lens, 1)?, 0, &bags)?.unsqueeze(1)?)?;
+        } else if let Some(scales) = per_sample_weights {
+            shares = crate::mul(&shares, &scales.unsqueeze(1)?)?;
+        }
+        converted(&crate::embedding_dense_backward(&shares, indices, num_weights, padding_idx, false)?, grad.dtype())
     }
 }

@@ -1,6 +1,6 @@
 //! Look-ups and sorts that are made of others.
 
-use crate::{copy::converted, create::positions, shape::count};
+use crate::{checks::has_dtype, copy::converted, create::positions, shape::count};
 use tilewright_runtime::{DType, Tensor};
 
 ops! {
@@ -10,6 +10,7 @@ ops! {
     #[effects(ReadsBack)]
     "aten.one_hot.default" =>
     fn one_hot(input: &Tensor, num_classes: i64 = -1) -> Tensor {
+        has_dtype("input", input, DType::I64)?;
         let classes = if num_classes == -1 { crate::max(input)?.to_vec::<i64>()?[0].saturating_add(1) } else { num_classes };
         let classes = positions(input.device(), count("num_classes", classes, 1)?)?;
         // The look-up reports an index that is out of range.

@@ -1,7 +1,7 @@
 //! Looks up rows of a table, and sends their gradients back.
 
-use super::checks::{has_rank, integers};
 use crate::{
+    checks::{has_rank, integers},
     copy::{contiguous_as, full},
     engines::{
         indexed::{self, Selection},

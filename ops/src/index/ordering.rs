@@ -1,7 +1,7 @@
 //! Operators that give the positions of elements.
 
-use super::checks::with_an_axis;
 use crate::{
+    checks::with_an_axis,
     engines::{
         sort::{first_sorted, nonzero_coordinates},
         split::along_leading,

@@ -1,9 +1,8 @@
 //! The element that has a given rank in sorted order.
 
-use super::checks::with_an_axis;
 use crate::{
-    add, div_rounded, gather, isnan, logical_not, lt, shape::axis, sort_with, sum_dim_with, to_copy, view::reshaped,
-    where_else,
+    add, checks::with_an_axis, div_rounded, gather, isnan, logical_not, lt, shape::axis, sort_with, sum_dim_with,
+    to_copy, view::reshaped, where_else,
 };
 use tilewright_runtime::{DType, Error, Result, Tensor};
 

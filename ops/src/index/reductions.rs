@@ -3,9 +3,10 @@
 //! Only sums have atomics. The others sort the elements so that a plain scatter, whose last write stays, gives the result.
 
 use super::along::{corner, elements, row_major_copy, slices};
-use super::checks::{has_dtype, has_sizes, with_an_axis};
 use crate::{
-    bitwise_not, clamp_min,
+    bitwise_not,
+    checks::{has_dtype, has_sizes, with_an_axis},
+    clamp_min,
     copy::{copy_into, full},
     div_rounded, eq, gather, maximum, minimum, mul, neg, scatter, scatter_add, scatter_value,
     shape::{Dims, axis},

@@ -88,4 +88,26 @@ ops! {
         let distinct = index_select(input, dim, &index_select(&order, 0, &starts)?)?;
         Ok((distinct, scatter(&inverse, 0, &order, &inverse)?, counts))
     }
+
+    /// The distinct elements in order, each element's place among them, and their counts. The call waits for the device.
+    #[effects(ReadsBack)]
+    "aten._unique2.default" =>
+    fn unique(
+        input: &Tensor,
+        _sorted: bool = true,
+        return_inverse: bool = false,
+        return_counts: bool = false
+    ) -> (Tensor, Tensor, Tensor) {
+        let (values, order) = sort_with(&reshaped(input, &[input.len()])?, 0, false)?;
+        let [starts, inverse, counts] = runs(&values.unsqueeze(1)?)?;
+        let inverse = if return_inverse { scatter(&inverse, 0, &order, &inverse)?.view(input.sizes())? } else { inverse };
+        Ok((index_select(&values, 0, &starts)?, if_asked(return_inverse, inverse)?, if_asked(return_counts, counts)?))
+    }
+
+    /// [`unique`] without the counts.
+    #[effects(ReadsBack)]
+    "aten._unique.default" =>
+    fn unique_without_counts(input: &Tensor, sorted: bool = true, return_inverse: bool = false) -> (Tensor, Tensor) {
+        unique_with(input, sorted, return_inverse, false).map(|(values, inverse, _)| (values, inverse))
+    }
 }

@@ -1,6 +1,7 @@
 //! Products of vectors, matrices and batches of them.
 
 use crate::{
+    checks::{has_rank, renaming},
     shape::{self, Dims, volume},
     view::reshaped,
 };
@@ -16,10 +17,10 @@ fn batched_product(left: &Tensor, right: &Tensor) -> Result<Tensor> {
         reshaped(&factor.expand(&[&batch, matrix].concat())?, &[volume(&batch), matrix[0], matrix[1]])
     };
     let out = match right_batch {
-        [] => crate::mm(&reshaped(left, &[volume(&batch) * left_matrix[0], left_matrix[1]])?, right)?,
-        _ => crate::bmm(&as_one_batch(left, left_matrix)?, &as_one_batch(right, right_matrix)?)?,
+        [] => crate::mm(&reshaped(left, &[volume(&batch) * left_matrix[0], left_matrix[1]])?, right),
+        _ => crate::bmm(&as_one_batch(left, left_matrix)?, &as_one_batch(right, right_matrix)?),
     };
-    out.view(&[&batch, &[left_matrix[0], right_matrix[1]][..]].concat())
+    out.map_err(renaming("mat2", "other"))?.view(&[&batch, &[left_matrix[0], right_matrix[1]][..]].concat())
 }
 
 ops! {
@@ -29,17 +30,20 @@ ops! {
     "aten.linear.default" =>
     fn linear(input: &Tensor, weight: &Tensor, bias: Option<&Tensor> = None) -> Tensor {
         if weight.rank() == 1 {
-            let out = matmul(input, weight)?;
-            return bias.map_or(Ok(out.clone()), |bias| crate::add(&out, bias));
+            let out = matmul(input, weight).map_err(renaming("other", "weight"))?;
+            return bias.map_or(Ok(out.clone()), |bias| crate::add(&out, bias).map_err(renaming("other", "bias")));
         }
         let (&depth, batch) = input.sizes().split_last().ok_or_else(|| Error::invalid("input", "has no axis"))?;
-        let (rows, weight) = (reshaped(input, &[volume(batch), depth])?, crate::t(weight)?);
-        let out = bias.map_or_else(|| crate::mm(&rows, &weight), |bias| crate::addmm(bias, &rows, &weight))?;
+        has_rank("weight", weight, 2)?;
+        let (rows, weight) = (reshaped(input, &[volume(batch), depth])?, weight.t()?);
+        let biased = |bias| crate::addmm(bias, &rows, &weight).map_err(renaming("input", "bias"));
+        let out = bias.map_or_else(|| crate::mm(&rows, &weight), biased);
+        let out = out.map_err(renaming("mat1", "input")).map_err(renaming("mat2", "weight"))?;
         out.view(&[batch, &[out.size(1)]].concat())
     }
 
     /// Python's `input @ other`.
-    "aten.matmul.default" | "aten.linalg_matmul.default" | "aten.mv.default" | "aten.dot.default" =>
+    "aten.matmul.default" | "aten.linalg_matmul.default" =>
     fn matmul(input: &Tensor, other: &Tensor) -> Tensor {
         match (input.rank(), other.rank()) {
             (0, _) => Err(Error::invalid("input", "has no axis")),
@@ -53,6 +57,8 @@ ops! {
     /// The product of each element of one vector with each of another.
     "aten.outer.default" =>
     fn outer(input: &Tensor, vec2: &Tensor) -> Tensor {
-        crate::mul(&input.unsqueeze(1)?, vec2)
+        has_rank("input", input, 1)?;
+        has_rank("vec2", vec2, 1)?;
+        crate::mul(&input.unsqueeze(1)?, vec2).map_err(renaming("other", "vec2"))
     }
 }

@@ -3,6 +3,8 @@
 mod einsum;
 mod general;
 mod products;
+mod transformer;
 mod triangular;
+mod vectors;
 
-operators_in! { products, triangular, einsum, general }
+operators_in! { products, triangular, einsum, general, transformer, vectors }

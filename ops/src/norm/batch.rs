@@ -140,7 +140,7 @@ ops! {
     /// In training this uses the statistics of `input`, and moves the running ones towards them by `momentum`. Otherwise it
     /// uses the running ones. Either way, like PyTorch on CUDA, it also gives the means and the reciprocal standard
     /// deviations that it used, which are f32 for f16 and bf16.
-    "aten.native_batch_norm.default" =>
+    "aten.native_batch_norm.default" | "aten._native_batch_norm_legit.default" =>
     fn native_batch_norm(
         input: &Tensor,
         weight: Option<&Tensor>,

@@ -1,6 +1,6 @@
 //! Normalisation layers, which give the result alone.
 
-use crate::{copy::converted, shape::volume};
+use crate::{checks::renaming, copy::converted, shape::volume};
 use tilewright_runtime::{DType, Error, Tensor};
 
 ops! {
@@ -49,7 +49,8 @@ ops! {
             return Err(Error::invalid("input", "must have 2 axes or more"));
         };
         let [samples, channels, positions] = [*samples, *channels, volume(positions)].map(|size| size as i64);
-        Ok(crate::native_group_norm(input, weight, bias, samples, channels, positions, num_groups, eps)?.0)
+        let results = crate::native_group_norm(input, weight, bias, samples, channels, positions, num_groups, eps);
+        Ok(results.map_err(renaming("group", "num_groups"))?.0)
     }
 
     /// `group_norm` with a group for each channel, or `batch_norm` by running statistics, which it does not update.
@@ -67,7 +68,7 @@ ops! {
     ) -> Tensor {
         match (use_input_stats, running_mean.or(running_var)) {
             (false, _) => batch_norm(input, weight, bias, running_mean, running_var, false, momentum, eps),
-            (true, None) => group_norm_with(input, input.sizes().get(1).map_or(1, |&size| size as i64), weight, bias, eps, true),
+            (true, None) => group_norm_with(input, input.sizes().get(1).map_or(1, |&size| size.max(1) as i64), weight, bias, eps, true),
             (true, Some(_)) => Err(Error::unsupported("running_mean", "cannot be updated: trace the model in `eval()`")),
         }
     }

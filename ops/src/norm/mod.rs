@@ -8,5 +8,6 @@ mod layers;
 mod rms;
 mod softmax;
 mod standardise;
+mod weight;
 
-operators_in! { #![effects(IgnoresModes)] softmax, layer, rms, group, batch, layers }
+operators_in! { #![effects(IgnoresModes)] softmax, layer, rms, group, batch, layers, weight }

@@ -88,4 +88,12 @@ ops! {
             [unchanged(compute), formulas!(compute, |sum, grad, y| [grad - y.exp() * sum])]
         })
     }
+
+    /// `softmax` after a conversion, in which a row of nothing but negative infinity gives zeros.
+    "aten._safe_softmax.default" =>
+    fn safe_softmax(input: &Tensor, dim: i64, dtype: Option<DType> = None) -> Tensor {
+        let shares = crate::softmax_as_with(input, dim, dtype)?;
+        let is_masked = crate::all_dim_with(&crate::eq(input, f64::NEG_INFINITY)?, dim, true)?;
+        crate::masked_fill_(&shares, &is_masked, 0)
+    }
 }

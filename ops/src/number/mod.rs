@@ -5,10 +5,10 @@
 
 use crate::{
     Operand, Value,
-    copy::converted,
+    checks::renaming,
     shape::{self, signed},
 };
-use tilewright_runtime::{DType, Error, Literal, Result, Tensor};
+use tilewright_runtime::{DType, Error, Literal, Result, Tensor, bf16, f16};
 
 /// A number, or the one element of a tensor, which is waited for.
 fn number(input: Operand<'_>) -> Result<Literal> {
@@ -16,14 +16,24 @@ fn number(input: Operand<'_>) -> Result<Literal> {
         Operand::Number(number) => return Ok(number),
         Operand::Tensor(tensor) => tensor,
     };
-    if tensor.len() != 1 || tensor.dtype().is_complex() {
-        let cause = format!("is {} {:?}, but must be one real number", tensor.dtype(), tensor.sizes());
-        return Err(Error::invalid("input", cause));
+    if tensor.len() != 1 {
+        return Err(Error::invalid("input", format!("has sizes {:?}, but must have one element", tensor.sizes())));
     }
-    Ok(match tensor.dtype() {
-        DType::F64 => tensor.to_vec::<f64>()?[0].into(),
-        dtype if dtype.is_float() => converted(tensor, DType::F32)?.to_vec::<f32>()?[0].into(),
-        _ => converted(tensor, DType::I64)?.to_vec::<i64>()?[0].into(),
+    let (dtype, mut bytes) = (tensor.dtype(), [0; 8]);
+    tensor.read_span(&mut bytes[..dtype.size()])?;
+    let bits = u64::from_le_bytes(bytes);
+    let float = |bits: u64| match dtype.real() {
+        DType::F16 => f16::from_bits(bits as u16).into(),
+        DType::Bf16 => bf16::from_bits(bits as u16).into(),
+        DType::F32 => f32::from_bits(bits as u32).into(),
+        _ => f64::from_bits(bits),
+    };
+    Ok(match dtype {
+        DType::Bool => Literal::Bool(bits != 0),
+        DType::I32 => Literal::Int((bits as i32).into()),
+        _ if dtype.is_complex() => Literal::Complex(float(bits), float(bits >> (4 * dtype.size()))),
+        _ if dtype.is_float() => Literal::Float(float(bits)),
+        _ => Literal::Int(bits as i64),
     })
 }
 
@@ -71,7 +81,7 @@ ops! {
         Ok(input.rank() as i64)
     }
 
-    /// A number as it is.
+    /// A number as it is, or the one element of a tensor. A `u64` past the range of `i64` wraps.
     #[effects(ReadsBack)]
     "prim.NumToTensor.default" | "aten.ScalarImplicit.default" | "aten.item.default" =>
     fn item(input: Operand<'_>) -> Literal {
@@ -113,7 +123,7 @@ ops! {
     /// `-input`.
     "aten.neg.number" =>
     fn neg_number(input: Literal) -> Literal {
-        mul_numbers(input, -1)
+        mul_numbers(input, -1).map_err(renaming("other", "input"))
     }
 
     /// `input * other`.
@@ -149,6 +159,7 @@ ops! {
     "aten.pow.numbers" =>
     fn pow_numbers(input: Literal, exponent: Literal) -> Literal {
         arithmetic(input, exponent, |a, b| a.checked_pow(b.try_into().ok()?), f64::powf)
+            .map_err(renaming("other", "exponent"))
     }
 
     /// The items of a list of sizes.

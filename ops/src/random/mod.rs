@@ -1,7 +1,12 @@
-//! Random draws.
+//! Random draws. Each operator takes a `generator`, which is a seed for that call alone.
 
-mod bernoulli;
+mod continuous;
+mod discrete;
+mod draw;
 mod dropout;
+mod generator;
 mod rejection;
 
-operators_in! { #![effects(Random, IgnoresModes)] bernoulli, dropout, rejection }
+pub use generator::{manual_seed, random_state, set_random_state};
+
+operators_in! { #![effects(Random, IgnoresModes)] continuous, discrete, dropout, rejection }

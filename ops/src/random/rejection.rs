@@ -1,6 +1,6 @@
 //! Draws from distributions that have a parameter for each element, by rejection.
 
-use super::bernoulli::{philox, stream_state};
+use super::generator::{philox, stream_state};
 use crate::{clamp_with, div, elementwise::log_gamma, sum_dim_with, to_copy_with, view::reshaped};
 use std::f64::consts::TAU;
 use tilewright_runtime::{Error, Result, prelude::*};

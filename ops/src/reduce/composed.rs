@@ -1,6 +1,10 @@
 //! Reductions that are made of others.
 
-use crate::copy::{converted, widened};
+use crate::{
+    checks::broadcasts,
+    copy::{converted, widened},
+    promotion::floating,
+};
 use tilewright_runtime::{DType, Error, Tensor};
 
 fn correction(unbiased: bool) -> Option<f64> {
@@ -62,6 +66,8 @@ ops! {
     /// The cosine of the angle between vectors along an axis.
     "aten.cosine_similarity.default" =>
     fn cosine_similarity(x1: &Tensor, x2: &Tensor, dim: i64 = 1, eps: f64 = 1e-8) -> Tensor {
+        broadcasts("x2", x2, x1)?;
+        crate::copy::element("eps", eps.into(), floating("x1", x1).or(floating("x2", x2))?.wide())?;
         let pair = crate::broadcast_tensors(&[widened(x1)?, widened(x2)?])?;
         let unit = |x| crate::div(x, &crate::clamp_min(&crate::norm_dim_with(x, None, &[dim], true)?, eps)?);
         let cosine = crate::sum_dim(&crate::mul(&unit(&pair[0])?, &unit(&pair[1])?)?, Some(&[dim]))?;

@@ -1,8 +1,10 @@
 //! Losses that are made of other operators. A `reduction` of 0 gives each term, 1 their mean, and 2 their sum.
 
 use crate::{
+    checks::{broadcasts, has_sizes, renaming},
     copy::{converted, widened},
     log_sigmoid, movedim,
+    promotion::floating,
     shape::volume,
     view::reshaped,
 };
@@ -20,7 +22,7 @@ fn reduced(terms: &Tensor, reduction: i64, input: &Tensor) -> Result<Tensor> {
 }
 
 fn weighted(terms: Tensor, weight: Option<&Tensor>) -> Result<Tensor> {
-    weight.map_or(Ok(terms.clone()), |weight| crate::mul(&terms, weight))
+    weight.map_or(Ok(terms.clone()), |weight| crate::mul(&terms, weight).map_err(renaming("other", "weight")))
 }
 
 fn class_axis(input: &Tensor) -> i64 {
@@ -58,13 +60,13 @@ ops! {
     /// `abs(input - target)`.
     "aten.l1_loss.default" =>
     fn l1_loss(input: &Tensor, target: &Tensor, reduction: i64 = 1) -> Tensor {
-        reduced(&crate::abs(&crate::sub(input, target)?)?, reduction, input)
+        reduced(&crate::abs(&crate::sub(input, target).map_err(renaming("other", "target"))?)?, reduction, input)
     }
 
     /// `l1_loss`, with a parabola where the difference is less than `beta`.
     "aten.smooth_l1_loss.default" =>
     fn smooth_l1_loss(input: &Tensor, target: &Tensor, reduction: i64 = 1, beta: f64 = 1.0) -> Tensor {
-        let distance = crate::abs(&crate::sub(&widened(input)?, target)?)?;
+        let distance = crate::abs(&crate::sub(&widened(input)?, target).map_err(renaming("other", "target"))?)?;
         let (near, far) = (crate::mul(&crate::pow(&distance, 2)?, 0.5 / beta)?, crate::sub(&distance, 0.5 * beta)?);
         reduced(&crate::where_else(&crate::lt(&distance, beta)?, &near, &far)?, reduction, input)
     }
@@ -78,8 +80,11 @@ ops! {
         pos_weight: Option<&Tensor> = None,
         reduction: i64 = 1,
     ) -> Tensor {
+        broadcasts("target", target, input)?;
+        floating("input", input)?;
         let (logits, target) = (widened(input)?, widened(target)?);
-        let of_true = weighted(crate::mul(&target, &log_sigmoid(&logits)?)?, pos_weight)?;
+        let of_true = weighted(crate::mul(&target, &log_sigmoid(&logits)?)?, pos_weight);
+        let of_true = of_true.map_err(renaming("weight", "pos_weight"))?;
         let of_false = crate::mul(&crate::rsub(&target, 1)?, &log_sigmoid(&crate::neg(&logits)?)?)?;
         reduced(&weighted(crate::neg(&crate::add(&of_true, &of_false)?)?, weight)?, reduction, input)
     }
@@ -110,6 +115,7 @@ ops! {
         let surprises = || weighted(crate::neg(&classes_last(&logs)?)?, weight);
         let (kept, spread) = (1.0 - label_smoothing, label_smoothing / logs.sizes().get(class_axis(input) as usize).map_or(1.0, |&classes| classes as f64));
         if target.dtype().is_float() {
+            has_sizes("target", target, input.sizes())?;
             let smoothed = crate::add(&crate::mul(&classes_last(target)?, kept)?, spread)?;
             return reduced(&crate::sum_dim(&crate::mul(&surprises()?, &smoothed)?, Some(&[-1]))?, reduction, input);
         }

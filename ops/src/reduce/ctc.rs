@@ -197,6 +197,11 @@ impl<'a> Batch<'a> {
     }
 }
 
+fn read_lengths(name: &str, lengths: &Tensor) -> Result<Vec<i64>> {
+    crate::checks::integers(name, lengths)?;
+    crate::copy::converted(lengths, DType::I64)?.to_vec()
+}
+
 ops! {
     /// The negative log-likelihood of each sequence's targets, and the table that the gradient needs. A launch for each step.
     "aten._ctc_loss.default" =>
@@ -240,5 +245,38 @@ ops! {
         scatter_add_(&out.transpose(0, 1)?, 2, &labels, &beta)?;
         weigh::launch(Grid::covering(out.len()), log_probs, lengths, losses, grad, &out, zero_infinity)?;
         Ok(out)
+    }
+
+    /// [`ctc_loss`] with its lengths in tensors. They decide the size of its table, so they are waited for.
+    #[effects(ReadsBack)]
+    "aten._ctc_loss.Tensor" =>
+    fn ctc_loss_tensor(
+        log_probs: &Tensor,
+        targets: &Tensor,
+        input_lengths: &Tensor,
+        target_lengths: &Tensor,
+        blank: i64 = 0,
+        zero_infinity: bool = false
+    ) -> (Tensor, Tensor) {
+        let (inputs, outputs) = (read_lengths("input_lengths", input_lengths)?, read_lengths("target_lengths", target_lengths)?);
+        ctc_loss_with(log_probs, targets, &inputs, &outputs, blank, zero_infinity)
+    }
+
+    /// The gradient of [`ctc_loss_tensor`].
+    #[effects(ReadsBack)]
+    "aten._ctc_loss_backward.Tensor" =>
+    fn ctc_loss_tensor_backward(
+        grad: &Tensor,
+        log_probs: &Tensor,
+        targets: &Tensor,
+        input_lengths: &Tensor,
+        target_lengths: &Tensor,
+        neg_log_likelihood: &Tensor,
+        log_alpha: &Tensor,
+        blank: i64,
+        zero_infinity: bool = false
+    ) -> Tensor {
+        let (inputs, outputs) = (read_lengths("input_lengths", input_lengths)?, read_lengths("target_lengths", target_lengths)?);
+        ctc_loss_backward_with(grad, log_probs, targets, &inputs, &outputs, neg_log_likelihood, log_alpha, blank, zero_infinity)
     }
 }

@@ -10,5 +10,6 @@ mod rows;
 mod running;
 mod spread;
 mod sums;
+mod verdicts;
 
-operators_in! { #![effects(IgnoresModes)] sums, running, extremes, spread, losses, likelihood, ctc, composed, criteria }
+operators_in! { #![effects(IgnoresModes)] sums, running, extremes, spread, losses, likelihood, ctc, composed, criteria, verdicts }

@@ -1,6 +1,7 @@
 //! Views that are made of others.
 
 use super::{existing_axis, reshaped};
+use crate::checks::renaming;
 use crate::shape::{self, Dims, axis, count, distinct_axes, signed, volume};
 use tilewright_runtime::{Error, Result, Tensor};
 
@@ -38,26 +39,26 @@ ops! {
     /// `view`, with the sizes of `other`.
     "aten.view_as.default" =>
     fn view_as(input: &Tensor, other: &Tensor) -> Tensor {
-        crate::view(input, &signed(other.sizes()))
+        crate::view(input, &signed(other.sizes())).map_err(renaming("size", "other"))
     }
 
     /// `expand`, to the sizes of `other`.
     "aten.expand_as.default" =>
     fn expand_as(input: &Tensor, other: &Tensor) -> Tensor {
-        crate::expand(input, &signed(other.sizes()))
+        crate::expand(input, &signed(other.sizes())).map_err(renaming("size", "other"))
     }
 
     /// `reshape`, with the sizes of `other`.
     "aten.reshape_as.default" =>
     fn reshape_as(input: &Tensor, other: &Tensor) -> Tensor {
-        crate::reshape(input, &signed(other.sizes()))
+        crate::reshape(input, &signed(other.sizes())).map_err(renaming("shape", "other"))
     }
 
     /// `view`, with one axis as several.
     "aten.unflatten.int" =>
     fn unflatten(input: &Tensor, dim: i64, sizes: &[i64]) -> Tensor {
         let (axis, own) = (existing_axis("dim", dim, input.rank())?, signed(input.sizes()));
-        crate::view(input, &[&own[..axis], sizes, &own[axis + 1..]].concat())
+        crate::view(input, &[&own[..axis], sizes, &own[axis + 1..]].concat()).map_err(renaming("size", "sizes"))
     }
 
     /// The axes in reverse order.
@@ -69,11 +70,11 @@ ops! {
     /// The last two axes swapped.
     "aten.mT.default" =>
     fn transpose_matrices(input: &Tensor) -> Tensor {
-        crate::transpose(input, -2, -1)
+        crate::transpose(input, -2, -1).map_err(renaming("dim0", "input"))
     }
 
     /// Some axes at other places, and the rest in their order.
-    "aten.movedim.int" | "aten.moveaxis.int" =>
+    "aten.movedim.intlist" | "aten.movedim.int" | "aten.moveaxis.int" =>
     fn movedim(input: &Tensor, source: &[i64], destination: &[i64]) -> Tensor {
         let (from, to) = (distinct_axes("source", source, input.rank())?, distinct_axes("destination", destination, input.rank())?);
         if from.len() != to.len() {
@@ -89,7 +90,8 @@ ops! {
     fn narrow(input: &Tensor, dim: i64, start: i64, length: i64) -> Tensor {
         let axis = existing_axis("dim", dim, input.rank())?;
         let start = if start < 0 { start + input.size(axis) as i64 } else { start };
-        input.narrow(axis, count("start", start, 0)?, count("length", length, 0)?)
+        let (start, len) = (count("start", start, 0)?, count("length", length, 0)?);
+        input.narrow(axis, start, len).map_err(|error| error.for_argument("length"))
     }
 
     /// Windows of `size` along an axis, `step` apart, each along a new last axis.
@@ -105,7 +107,11 @@ ops! {
     /// A diagonal of two axes, along a new last one.
     "aten.diagonal.default" =>
     fn diagonal(input: &Tensor, offset: i64 = 0, dim1: i64 = 0, dim2: i64 = 1) -> Tensor {
-        let (moved, rank) = (movedim(input, &[dim1, dim2], &[-2, -1])?, input.rank());
+        let rank = input.rank();
+        if existing_axis("dim1", dim1, rank)? == existing_axis("dim2", dim2, rank)? {
+            return Err(Error::invalid("dim2", "names the same axis as `dim1`"));
+        }
+        let moved = movedim(input, &[dim1, dim2], &[-2, -1])?;
         let corner = crate::slice_with(&moved, if offset < 0 { -2 } else { -1 }, Some(offset.saturating_abs()), None, 1)?;
         let (mut sizes, mut strides) = (Dims::from(&corner.sizes()[..rank - 1]), Dims::from(&corner.strides()[..rank - 1]));
         sizes[rank - 2] = sizes[rank - 2].min(corner.size(rank - 1));
@@ -125,7 +131,7 @@ ops! {
     /// `split_with_sizes`.
     "aten.split.sizes" =>
     fn split_sizes(input: &Tensor, split_size: &[i64], dim: i64 = 0) -> Vec<Tensor> {
-        crate::split_with_sizes_with(input, split_size, dim)
+        crate::split_with_sizes_with(input, split_size, dim).map_err(renaming("split_sizes", "split_size"))
     }
 
     /// Exactly `sections` parts along an axis. The first ones may be longer by one.

@@ -1,9 +1,10 @@
 //! Pooling and resizing as layers call them. Those along one axis see an image of one row.
 
+use crate::checks::renaming;
 use tilewright_runtime::{Result, Tensor};
 
 fn as_row(input: &Tensor, work: impl Fn(&Tensor) -> Result<Tensor>) -> Result<Tensor> {
-    crate::squeeze_dim(&work(&crate::unsqueeze(input, -2)?)?, -2)
+    crate::squeeze_dim(&work(&crate::unsqueeze(input, -2).map_err(renaming("dim", "input"))?)?, -2)
 }
 
 /// The list for one axis, after the value for an axis of rows. An empty one stays so.

@@ -7,6 +7,9 @@ mod layers;
 mod patches;
 mod pool;
 mod upsample;
+mod volume_maxima;
+mod volume_means;
+mod volume_shapes;
 mod volumes;
 
-operators_in! { antialias, grid_sampler, patches, pool, upsample, volumes, layers }
+operators_in! { antialias, grid_sampler, patches, pool, upsample, volumes, layers, volume_maxima, volume_means }

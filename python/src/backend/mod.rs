@@ -34,7 +34,8 @@ pub(crate) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(memory::memory, module)?)?;
     module.add_function(wrap_pyfunction!(memory::reset_peak_memory, module)?)?;
     module.add_function(wrap_pyfunction!(memory::empty_pool, module)?)?;
-    module.add_function(wrap_pyfunction!(tensors::empty, module)?)?;
+    module.add_function(wrap_pyfunction!(tensors::item, module)?)?;
+    module.add_function(wrap_pyfunction!(kernel::require_ours, module)?)?;
     module.add_function(wrap_pyfunction!(tensors::upload, module)?)?;
     module.add_function(wrap_pyfunction!(tensors::download, module)?)
 }

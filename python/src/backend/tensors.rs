@@ -4,9 +4,12 @@ use super::{
     addresses,
     dlpack::{Description, Exchange, Place},
 };
-use crate::{device, raise, tensor::to_torch, torch::Torch, value::invalid};
-use pyo3::{intern, prelude::*, types::PyTuple};
-use tilewright::{Error, ErrorKind, Result, Tensor, TensorSpec, ops::Value};
+use crate::{device, raise, tensor::to_torch, value::invalid};
+use pyo3::{IntoPyObjectExt, intern, prelude::*, types::PyTuple};
+use tilewright::{
+    DType, Error, ErrorKind, Literal, Result, Tensor, TensorSpec,
+    ops::{self, Value},
+};
 
 /// Which of the CPU's tensors are copied to the device, and not refused.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,6 +18,16 @@ pub(super) enum Uploads {
     /// Those of rank 0, which PyTorch lets stand for numbers.
     Numbers,
     All,
+}
+
+/// Whether a tensor is on the device, with no pending conjugation or negation.
+pub(super) fn is_plain(tensor: &Bound<'_, PyAny>) -> PyResult<bool> {
+    let (py, has) = (tensor.py(), |flag| tensor.call_method0(flag)?.is_truthy());
+    // DLPack cannot describe some tensors, such as those with no storage.
+    let Ok(Description { place: Place::Device, dtype: Some(dtype), .. }) = Exchange::get(py)?.describe(tensor) else {
+        return Ok(false);
+    };
+    Ok(!(has(intern!(py, "is_neg"))? || dtype.is_complex() && has(intern!(py, "is_conj"))?))
 }
 
 /// The same view of the same storage.
@@ -85,29 +98,15 @@ pub(super) fn wrap_value(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyA
     }
 }
 
-/// A tensor on the device with unspecified values. Without strides it is row-major.
+/// The first element, which is waited for.
 #[pyfunction]
-#[pyo3(name = "_empty")]
-pub(super) fn empty<'py>(
-    sizes: Vec<i64>,
-    strides: Option<Vec<i64>>,
-    dtype: &Bound<'py, PyAny>,
-) -> PyResult<Bound<'py, PyAny>> {
-    let (py, fail) = (dtype.py(), |error: Error| raise(error.in_operator("aten.empty")));
-    let Some(&Value::DType(dtype)) = Torch::get(py)?.constant(dtype) else {
-        return Err(fail(Error::unsupported("dtype", format!("{dtype} is not supported"))));
-    };
-    let counts = |name: &str, numbers: &[i64]| {
-        let counts: Result<Vec<usize>, _> = numbers.iter().map(|&number| usize::try_from(number)).collect();
-        counts.map_err(|_| fail(Error::invalid(name, format!("{numbers:?} has a negative number"))))
-    };
-    let (device, sizes) = (device(py)?, counts("size", &sizes)?);
-    let strides = strides.map(|strides| counts("stride", &strides)).transpose()?;
-    let tensor = py.detach(|| match strides {
-        Some(strides) => Tensor::empty_strided(device, &sizes, &strides, dtype),
-        None => Tensor::empty(device, &sizes, dtype),
-    });
-    wrap(py, tensor.map_err(fail)?)
+#[pyo3(name = "_item")]
+pub(super) fn item<'py>(tensor: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    let (py, tensor) = (tensor.py(), unwrap(tensor, Uploads::None).map_err(raise)?);
+    match py.detach(|| ops::item(&tensor.as_strided(&[], &[], tensor.offset())?)).map_err(raise)? {
+        Literal::Int(bits) if tensor.dtype() == DType::U64 => (bits as u64).into_bound_py_any(py),
+        number => crate::value::to_python(py, number.into()),
+    }
 }
 
 /// A copy on the device of a CPU tensor, with the same strides.

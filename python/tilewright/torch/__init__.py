@@ -6,16 +6,15 @@ from . import _version  # noqa: F401
 from . import (  # noqa: F401
     _attention,
     _autocast,
+    _decompositions,
+    _derivatives,
     _device,
     _dispatch,
     _foreach,
-    _layers,
-    _maths,
     _memory,
     _optimizers,
     _padded,
-    _random,
-    _selection,
+    _ranges,
     _tracing,
 )
 from ._backendbench import Backend
@@ -26,3 +25,4 @@ __all__ = ["Backend", "FallbackWarning", "define_operators"]
 
 _device.register()
 _dispatch.register()
+_derivatives.register()

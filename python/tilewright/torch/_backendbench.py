@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from .._tilewright import SparseTensor
 from ._dispatch import own_function
-from ._table import COMPOSITIONS, NAME, NATIVE, Operator, is_view, overload, written
+from ._table import COMPOSITIONS, NAME, NATIVE, Operator, is_view, native, overload, written
 
 _operator: Any = cache(overload)
 
@@ -56,7 +56,10 @@ def _run(op: Operator, /, *args: Any, **kwargs: Any) -> Any:
     moved_args, moved_kwargs = tree_map_only(Tensor, lambda tensor: copies[id(tensor)], (args, kwargs))
     if any(parameter.name == "device" for parameter in op._schema.arguments):
         moved_kwargs["device"] = torch.device(NAME)
-    results = (own_function(op) or op)(*moved_args, **moved_kwargs)
+    # The dispatcher knows of no sparse tensors on the device.
+    results = (native(op) if kwargs.get("layout") == torch.sparse_coo else own_function(op) or op)(
+        *moved_args, **moved_kwargs
+    )
 
     for tensor in written(op, args, kwargs):
         copy = copies[id(tensor)]

@@ -1,4 +1,4 @@
-"""What PyTorch's own kernels refuse, and a function that is composed of other operators would take."""
+"""What PyTorch's own kernels refuse, and its decompositions would take."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -89,10 +89,6 @@ def _numbers(names: str = "self") -> Check:
     return _dtype(names, "a number", lambda dtype: dtype != torch.bool)
 
 
-def _reals(names: str = "self") -> Check:
-    return _dtype(names, "real", lambda dtype: not dtype.is_complex)
-
-
 def _rank(names: str, *ranks: int) -> Check:
     wanted = " or ".join(map(str, ranks))
     return _each(names, lambda tensor: tensor.dim() not in ranks and f"has {tensor.dim()} axes, but must have {wanted}")
@@ -110,15 +106,6 @@ def _same(attribute: str, names: str) -> Check:
 
 def _that(cause: str, test: Callable[[dict[str, Any]], Any]) -> Check:
     return lambda named: not test(named) and cause
-
-
-def _length(names: str, length: int) -> Check:
-    def check(named: dict[str, Any]) -> str | None:
-        return next(
-            (f"`{name}` must have {length} values" for name in names.split() if len(named[name]) != length), None
-        )
-
-    return check
 
 
 def _expands(tensor: Tensor | None, sizes: Any) -> bool:
@@ -156,31 +143,14 @@ def _is_padded(named: dict[str, Any]) -> bool:
 
 
 # Elementwise functions and products.
-_note("glu hardshrink log_sigmoid_forward round.decimals softshrink", _floats())
+_note("glu log_sigmoid_forward round.decimals", _floats())
 _note("logaddexp logaddexp2", lambda named: _inexact()(named) and _inexact("other")(named))
-_note("isneginf", _reals())
 _note("_prelu_kernel", _floats(), _same("dtype", "self weight"))
-_note("complex polar", _is("real imag abs angle", torch.float16, torch.float32, torch.float64))
-_note("complex polar", _same("dtype", "real imag abs angle"))
-_note("dot vdot", _numbers(), _rank("self tensor other", 1))
-_note("dot vdot", _same("dtype", "self tensor other"), _same("shape", "self tensor other"))
+_note("vdot", _numbers(), _rank("self other", 1), _same("dtype", "self other"), _same("shape", "self other"))
 _note("linalg_cross", _same("dtype", "self other"))
-_note("addbmm", _rank("batch1 batch2", 3))
-_note("addbmm", _that("the batches differ in length", lambda a: a["batch1"].shape[0] == a["batch2"].shape[0]))
 _note(
     "addr", _that("`self` does not fit the product", lambda a: _expands(a["self"], a["vec1"].shape + a["vec2"].shape))
 )
-_note("mv addmv", _rank("vec", 1))
-_note("mv", _rank("self", 2))
-_note("addmv", _rank("mat", 2), _rank("self", 0, 1))
-_note(
-    "_cdist_forward",
-    _is("x1", torch.float32, torch.float64),
-    _same("dtype", "x1 x2"),
-    _that("`x1` and `x2` differ in their number of columns", lambda a: a["x1"].shape[-1] == a["x2"].shape[-1]),
-    _that("`p` is negative", lambda a: a["p"] >= 0),
-)
-_note("_fft_r2c", _is("self", torch.float16, torch.float32, torch.float64))
 _note("logspace", _that("cannot count in torch.bool", lambda a: a.get("dtype") != torch.bool or a["steps"] < 2))
 
 # Losses.
@@ -231,53 +201,9 @@ for _axes in (1, 2, 3):
     )
     _note(f"reflection_pad{_axes}d replication_pad{_axes}d", _numbers(), *_images(_axes))
 _note("upsample_linear1d upsample_trilinear3d", _floats())
-_note("_adaptive_avg_pool3d avg_pool3d max_pool3d_with_indices", *_images(3))
-_note("_adaptive_avg_pool3d avg_pool3d adaptive_max_pool2d", _floats())
-_note("adaptive_max_pool2d", *_images(2))
-_note("adaptive_max_pool2d", _that("`output_size` is negative", lambda a: all(size >= 0 for size in a["output_size"])))
-_note("max_unpool2d max_unpool3d", _numbers(), _reals(), _is("indices", torch.int64), _same("shape", "self indices"))
-_note("max_unpool2d", *_images(2), _length("output_size", 2))
-_note("max_unpool3d", *_images(3), _length("output_size stride padding", 3))
-_note("max_unpool3d", _that("`stride` must be positive", lambda a: min(a["stride"]) > 0))
 
-# Searches, counts and masks.
-_note("masked_select masked_scatter", _is("mask", torch.bool))
-_note("masked_scatter index_copy", _same("dtype", "self source"))
-_note("scatter_reduce", _same("dtype", "self src"))
-_note("scatter_reduce", lambda named: named["reduce"] == "mean" and _numbers()(named))
-_note("take index_copy index_fill", _is("index", torch.int64))
-_note("index_copy index_fill", _rank("index", 0, 1))
-_note("index_fill", _rank("value", 0), lambda named: not named["self"].is_complex() and _reals("value")(named))
-_note("histc", _numbers(), _reals(), _that("`bins` must be positive", lambda a: a["bins"] > 0))
-_note(
-    "bincount",
-    _is("self", torch.uint8, torch.int32, torch.int64),
-    _rank("self", 1),
-    _same("shape", "self weights"),
-    _that("`minlength` is negative", lambda a: a["minlength"] >= 0),
-)
-_note("repeat_interleave.Tensor", _is("repeats", torch.int32, torch.int64), _rank("repeats", 1))
-_note("bucketize", _rank("boundaries", 1))
-_note("bucketize searchsorted", _reals("self boundaries sorted_sequence"))
-_note("bucketize.Tensor", lambda named: _numbers()(named) and _numbers("boundaries")(named))
-_note(
-    "searchsorted",
-    _each("sorted_sequence", lambda tensor: not tensor.dim() and "has no axis"),
-    _is("sorter", torch.int64),
-    _same("shape", "sorted_sequence sorter"),
-    _that('`side` must be "left" or "right"', lambda a: a["side"] in (None, "left", "right")),
-    _that('`side` is "left", but `right` is true', lambda a: not (a["right"] and a["side"] == "left")),
-)
-
-# Random draws.
-_note("uniform normal", _inexact("self mean"))
-_note("cauchy exponential log_normal multinomial", _floats())
-_note("native_dropout", _inexact("input"), _that("`p` must be from 0 to 1", lambda a: 0 <= a["p"] <= 1))
-_note("bernoulli geometric random", _reals())
-_note("geometric", _numbers())
-_note("bernoulli.Tensor", _floats("p"), _that("`p` does not fit `self`", lambda a: _expands(a["p"], a["self"].shape)))
-_note("bernoulli.Tensor", _probabilities("p"))
+# Indices and draws.
+_note("take", _is("index", torch.int64))
+_note("masked_scatter", _is("mask", torch.bool), _same("dtype", "self source"))
+_note("scatter_reduce", _same("dtype", "self src"), lambda named: named["reduce"] == "mean" and _numbers()(named))
 _note("bernoulli.default", _floats(), _probabilities("self"))
-_note("normal", _reals("std"), _values("std", "0 or more", lambda tensor: tensor >= 0))
-_note("normal", _that("`std` is negative", lambda a: isinstance(a["std"], Tensor) or a["std"] >= 0))
-_note("multinomial", _rank("self", 1, 2), _that("`num_samples` must be positive", lambda a: a["num_samples"] > 0))

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
 
 from .._tilewright import Error
-from . import _random
+from ._generators import next_seed
 from ._table import NAME, Operator, is_view, written
 
 _VARIABLE = "TILEWRIGHT_FALLBACK"
@@ -38,7 +38,7 @@ def _with_generator(op: Operator, args: tuple[Any, ...], kwargs: dict[str, Any])
         return args, kwargs
     at = names.index("generator")
     given = args[at] if at < len(args) else kwargs.get("generator")
-    generator = torch.Generator().manual_seed(_random.next_seed(given))
+    generator = torch.Generator().manual_seed(next_seed(given))
     if at < len(args):
         return (*args[:at], generator, *args[at + 1 :]), kwargs
     return args, kwargs | {"generator": generator}

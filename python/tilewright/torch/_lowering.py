@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import torch
 
 from .._tilewright import _Builder, _Variable
-from ._random import dropout_scale
-from ._table import AUTHORED, NATIVE, Operator, aten
+from ._ranges import OVERLOADS, counting_dtype
+from ._table import AUTHORED, NATIVE, Operator, aten, native
 
 
 class Emitter:
@@ -15,7 +15,6 @@ class Emitter:
         self.builder = _Builder()
         #: An empty tensor, which tells `new_empty` and the like their device.
         self.anchor = self.builder.input("the device")
-        self.draws = False
 
     def __call__(self, name: object, *args: Any) -> _Variable:
         return self.builder.call(str(name), args, None)[0]
@@ -27,7 +26,6 @@ class Emitter:
         return self(aten.new_full.default, self.anchor, like.shape, value, like.dtype)
 
     def draw(self, like: Any, p: float) -> _Variable:
-        self.draws = True
         return self(aten.bernoulli_.float, self(aten.new_empty.default, self.anchor, like.shape, like.dtype), p)
 
 
@@ -83,6 +81,14 @@ def _scalar(emit: Emitter, like: Like, value: Any, *_: Any) -> _Variable:
     return emit.new(like, value)
 
 
+@_rule(*OVERLOADS)
+def _arange(emit: Emitter, like: Like, *args: Any) -> _Variable:
+    *bounds, _, _ = args
+    dtype = counting_dtype(bounds, like.dtype)
+    counts = emit(OVERLOADS[len(bounds) - 1], *bounds, dtype)
+    return counts if dtype == like.dtype else emit(aten._to_copy.default, counts, like.dtype)
+
+
 @_rule(aten.copy.default, aten.fill.Tensor)
 def _copy(emit: Emitter, like: Like, input: _Variable, src: _Variable, *_: Any) -> _Variable:
     return emit(aten._to_copy.default, emit(aten.expand.default, src, like.shape), like.dtype)
@@ -119,9 +125,10 @@ def _untracked_norm(emit: Emitter, likes: list[Like], *args: Any) -> list[_Varia
 
 @_rule(aten.native_dropout.default)
 def _dropout(emit: Emitter, likes: list[Like], input: _Variable, p: float, train: bool | None) -> list[_Variable]:
+    """Only the mask is drawn apart, so that the product fuses with what follows."""
     p = 0 if train is False else p
     mask = emit.draw(likes[1], 1 - p)
-    return [emit(aten.mul.Tensor, emit(aten.mul.Tensor, input, mask), dropout_scale(p)), mask]
+    return [emit(aten.native_dropout_backward.default, input, mask, 0.0 if p == 1 else 1 / (1 - p)), mask]
 
 
 @_rule(aten.bernoulli.p)
@@ -130,8 +137,9 @@ def _bernoulli(emit: Emitter, like: Like, input: _Variable, p: float, *_: Any) -
 
 
 def can_lower(op: Operator) -> bool:
-    is_in_rust = op in NATIVE or op in AUTHORED
-    return op in _RULES or is_in_rust and not (op._schema.is_mutable or torch.Tag.nondeterministic_seeded in op.tags)
+    if op in _RULES or not (op in NATIVE or op in AUTHORED):
+        return op in _RULES
+    return not (op._schema.is_mutable or torch.Tag.nondeterministic_seeded in op.tags or native(op).reads_back)
 
 
 def lower(emit: Emitter, op: Operator, like: Like | list[Like | None], args: Any, kwargs: dict[str, Any]) -> Any:

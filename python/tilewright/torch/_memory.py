@@ -1,6 +1,5 @@
-"""New tensors, views, and copies between devices."""
+"""Views, and copies that cross devices or meet a pending conjugation or negation."""
 
-import os
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -8,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._tilewright import Error, _download, _empty, _upload
+from .._tilewright import _download, _item, _Kernel, _require_ours, _upload
 from . import _storage
-from ._table import FOLLOWED, KERNELS, NAME, aten, kernel, native
+from ._table import FOLLOWED, KERNELS, NAME, aten, kernel, native, untraced
 
 # The CPU's forms of these only change sizes and strides.
 _CPU = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
@@ -29,42 +28,6 @@ for _op in (
 
 _set_storage = partial(aten.set_.source_Storage_storage_offset._handle.redispatch_boxed, _CPU)
 _copy, _convert = native(aten.copy_.default), native(aten._to_copy.default)
-
-
-def _require_ours(device: torch.device | None) -> None:
-    # Programs for `torchrun` name their device by their rank.
-    if device is not None and device.index and str(device.index) != os.environ.get("LOCAL_RANK"):
-        raise Error(f"there is no device {device}: a process has only {NAME}:0")
-
-
-def _strides(size: Sequence[int], memory_format: torch.memory_format | None) -> Sequence[int] | None:
-    if memory_format in (None, torch.contiguous_format):
-        return None
-    return torch.empty(size, device="meta", memory_format=memory_format).stride()
-
-
-@kernel(aten.empty_strided.default)
-def empty_strided(
-    size: Sequence[int],
-    stride: Sequence[int] | None,
-    *,
-    dtype: torch.dtype | None = None,
-    device: torch.device | None = None,
-    **_: Any,
-) -> Tensor:
-    _require_ours(device)
-    return _empty(size, stride, dtype or torch.get_default_dtype())
-
-
-@kernel(aten.empty.memory_format)
-def empty(size: Sequence[int], *, memory_format: torch.memory_format | None = None, **options: Any) -> Tensor:
-    return empty_strided(size, _strides(size, memory_format), **options)
-
-
-@kernel(aten._efficientzerotensor.default)
-def zero_tensor(size: Sequence[int], **options: Any) -> Tensor:
-    """Forward-mode gradients use it for a tangent that is absent. PyTorch's own have a flag in place of memory."""
-    return empty(size, **options).zero_()
 
 
 @kernel(aten.set_.default)
@@ -126,7 +89,6 @@ def _packed(tensor: Tensor) -> Tensor:
     return tensor if tensor.is_contiguous() or aten.is_non_overlapping_and_dense(tensor) else tensor.clone()
 
 
-@kernel(aten._to_copy.default)
 def to_copy(
     input: Tensor,
     *,
@@ -150,12 +112,10 @@ def to_copy(
     return _download(_packed(input)).to(target, **changes)
 
 
-@kernel(aten.clone.default)
 def clone(input: Tensor, *, memory_format: torch.memory_format | None = None) -> Tensor:
     return _convert(_resolved(input), None, None, False, memory_format)
 
 
-@kernel(aten.copy_.default)
 def copy_(input: Tensor, src: Tensor | complex, non_blocking: bool = False) -> Tensor:
     if not isinstance(src, Tensor):
         return _copy(input, src) if _is_plain(input) else input.fill_(src)
@@ -168,9 +128,17 @@ def copy_(input: Tensor, src: Tensor | complex, non_blocking: bool = False) -> T
     return input
 
 
-@kernel(aten._local_scalar_dense.default)
-def item(input: Tensor) -> complex:
-    return _download(input.as_strided([], [])).item()
+# A plain copy within the device runs no Python.
+for _op, _otherwise in ((aten._to_copy.default, to_copy), (aten.clone.default, clone), (aten.copy_.default, copy_)):
+    KERNELS[_op] = _Kernel(str(_op), untraced(_otherwise))
+KERNELS[aten._local_scalar_dense.default] = _item
+
+
+@kernel(aten.conj_physical_.default)
+def conjugate_(input: Tensor) -> Tensor:
+    """What is stored is conjugated, whatever is pending."""
+    native(aten.conj_physical_.default)(_toggled(input, input))
+    return input
 
 
 @kernel(aten._has_compatible_shallow_copy_type.default)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import torch
 
 from .. import _tilewright
-from . import _random
 
 # Checkpointing keeps the generator's state only for a device that says this.
 _initialized = True
@@ -126,16 +125,16 @@ def get_amp_supported_dtype() -> list[torch.dtype]:
 
 
 def manual_seed(seed: int) -> None:
-    _random.state[:] = seed % 2**64, 0
+    _tilewright.manual_seed(seed % 2**64)
 
 
 manual_seed_all = manual_seed
+manual_seed(torch.initial_seed())
 
 
 def get_rng_state(device: object = None) -> torch.Tensor:
-    return torch.tensor(_random.state, dtype=torch.uint64, device="cpu").view(torch.uint8)
+    return torch.tensor(_tilewright._random_state(), dtype=torch.uint64, device="cpu").view(torch.uint8)
 
 
 def set_rng_state(new_state: torch.Tensor, device: object = None) -> None:
-    seed, draws = new_state.cpu().view(torch.uint64).tolist()
-    _random.state[:] = seed, draws
+    _tilewright._set_random_state(new_state.cpu().view(torch.uint64).tolist())

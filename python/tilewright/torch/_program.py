@@ -12,7 +12,6 @@ from torch._ops import OpOverload
 from torch.fx.node import map_arg
 from torch.utils._pytree import tree_leaves
 
-from . import _random
 from ._lowering import Emitter, Like, can_lower, lower
 from ._table import NAME, aten, is_pending, is_view
 
@@ -175,11 +174,9 @@ class _Planner:
         inside, imported = {*nodes, *self.numbers}, set(reads)
         writes = [node for node in variables if node not in imported and not node.users.keys() <= inside]
         graph = emit.builder.compile([variables[node] for node in writes], self.default_dtype)
-        anchor, draws = torch.empty(0, device=NAME), emit.draws
+        anchor = torch.empty(0, device=NAME)
 
         def run(inputs: list[Any]) -> Sequence[Any]:
-            if draws:
-                _random.advance()
             return graph([anchor, *inputs])
 
         return _Step(run, reads, writes)

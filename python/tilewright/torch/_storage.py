@@ -7,8 +7,10 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor, UntypedStorage
 
-from .._tilewright import Error, _empty, _swap_memory
-from ._table import NAME, Function, untraced
+from .._tilewright import Error, _swap_memory
+from ._table import NAME, Function, aten, native, untraced
+
+_empty = native(aten.empty.memory_format)
 
 
 def _new_storage(cls: type, *args: Any, **kwargs: Any) -> Any:
@@ -21,7 +23,7 @@ def _new_storage(cls: type, *args: Any, **kwargs: Any) -> Any:
 
 
 def _elements(storage: UntypedStorage, dtype: torch.dtype) -> Tensor:
-    return _empty([0], None, dtype).set_(storage)
+    return _empty([0], dtype).set_(storage)
 
 
 def _widest(size: int) -> torch.dtype:
@@ -35,7 +37,7 @@ def resize_(storage: UntypedStorage, size: int) -> UntypedStorage:
     if size < 0:
         raise Error(f"a storage cannot be resized to {size} bytes")
     if size != storage.nbytes():
-        new = _empty([size // _widest(size).itemsize], None, _widest(size)).untyped_storage()
+        new = _empty([size // _widest(size).itemsize], _widest(size)).untyped_storage()
         if kept := min(size, storage.nbytes()):
             dtype = _widest(kept)
             source, target = (_elements(each, dtype)[: kept // dtype.itemsize] for each in (storage, new))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ._checks import require
-from ._table import NAME, aten
+from ._table import NAME, aten, has_kernel
 
 # Only tracing consults the kernels that `py_impl` notes.
 _KEY = torch._C.DispatchKey.AutogradPrivateUse1
@@ -29,6 +29,23 @@ def fill_diagonal_(input: Tensor, value: Any, wrap: bool = False) -> Tensor:
             diagonal = diagonal.diagonal()
         diagonal.fill_(value)
     return input
+
+
+def _gru_cell(input_gates: Tensor, hidden_gates: Tensor, hx: Tensor, *biases: Tensor | None) -> tuple[Tensor, Tensor]:
+    return hx.new_empty(hx.shape), hx.new_empty(hx.shape[0], 5 * hx.shape[1])
+
+
+def _gru_cell_backward(grad: Tensor, workspace: Tensor, has_bias: bool) -> tuple[Tensor | None, ...]:
+    rows, gates = grad.shape[0], 3 * grad.shape[1]
+    biases = (grad.new_empty(gates) if has_bias else None for _ in range(2))
+    return grad.new_empty(rows, gates), grad.new_empty(rows, gates), grad.new_empty(grad.shape), *biases
+
+
+# PyTorch does not know the sizes of their results.
+_shapes = torch.library.Library("aten", "IMPL")
+for _op, _results in ((aten._thnn_fused_gru_cell, _gru_cell), (aten._thnn_fused_gru_cell_backward, _gru_cell_backward)):
+    if not has_kernel(_op.default, "Meta"):
+        _shapes.impl(_op.default, _results, "Meta")
 
 
 def _is_channels_last(tensor: Tensor) -> bool:

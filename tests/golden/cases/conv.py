@@ -58,3 +58,10 @@ x, w = randn(1, 3, 4, 4), randn(5, 3, 2, 2)
 case("convolution", x, w[:0], None, *plain).fails("weight")
 case("convolution", x, w, None, *plain[:4], [-1, 0], 1).fails("output_padding")
 case("convolution_backward", randn(1, 5, 3, 3), x, w, None, *plain[:4], [1, 0], 1, [True] * 3).fails("output_padding")
+
+# Layers, which also take one sample.
+x, w = randn(2, 4, 5), randn(3, 2, 2, 3)
+case("conv2d", x, w, randn(3), [1, 2], [1, 1])
+case("conv2d.padding", x, w, None, [1, 1], "same", [1, 1], 1)
+case("conv_transpose2d.input", x, w.transpose(0, 1), None, [2, 1])
+case("_convolution", x[None], w, None, [1, 1], [0, 0], [1, 1], False, [0, 0], 1, False, False, True, True)

@@ -121,12 +121,18 @@ case("select_backward", randn(2, 8, dtype=f16), [2, 3, 8], 1, -1)
 case("select_backward", randn(), [3], 0, 1)
 case("select_backward", randn(2), [2, 3], 1, 3).fails("index")
 
-case("bernoulli_.float", randn(3, 7, dtype=f16)[:, 1:6], 1.0)
-case("bernoulli_.float", randn(13, dtype=b8), 0.0)
-case("bernoulli_.float", randn(3), 1.5).fails("p")
-
-# Draws differ from PyTorch's, unless the parameter decides them. The device's tests look at their distributions.
-case("poisson", torch.zeros(2, 3, dtype=f16))
-case("_standard_gamma", torch.zeros(3)).own_precision()
-case("_sample_dirichlet", torch.ones(3, 1))
-case("poisson", randn(3, dtype=i64)).fails("input")
+# Conversions, stacks and pads that are made of others.
+x = randn(2, 3)
+case("type_as", x, randn(1, dtype=f16)).own_precision()
+case("to.dtype", x, i32).own_precision()
+case("to.device", x, "cpu", f16)
+case("to.dtype_layout", x, dtype=f16, layout=torch.strided, pin_memory=False)
+case("contiguous", x.T).same_strides()
+case("prim.with_strides.default", x, [1, 2]).reference(lambda x, _: x.T.contiguous().T).same_strides().fixed_layout()
+case("hstack", [x, x[:, 1:]])
+case("vstack", [x, x[0]])
+case("tile", x, [2])
+case("repeat_interleave.self_int", x, 2, 1)
+case("pixel_shuffle", randn(1, 8, 2, 3), 2)
+for mode in ("constant", "reflect", "replicate", "circular"):
+    case("pad", randn(2, 2, 4), [1, 2], mode)

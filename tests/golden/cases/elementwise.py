@@ -2,6 +2,7 @@
 
 import torch
 from calls import b8, bf16, c32, c64, case, channels_last, f16, f32, f64, i32, i64, inf, nan, randn, tensor, u8
+from scipy import stats
 
 
 def edges(dtype=f32):
@@ -218,3 +219,59 @@ kinds = [f"{shift}chebyshev_polynomial_{kind}" for shift in ("", "shifted_") for
 for op in [*kinds, "hermite_polynomial_h", "hermite_polynomial_he", "laguerre_polynomial_l", "legendre_polynomial_p"]:
     case(f"special_{op}", tensor([3, 2, -0.4, 1.1, 1, 0.3]), tensor([-1, 0, 1, 2.9, 4, 9]))
 both_forms("gcd", tensor([0, 12, -18, 7, 2**40]), tensor([5, 0, 12, -21, 3 * 2**35]))
+
+# Signs, shrinkage and complex numbers.
+both_forms("erfinv", tensor([nan, 2, -1, 1, 0, 1e-4, -0.3, 0.6, 0.999]))
+case("erfinv", tensor([1e-9, 0.09, -0.3, 0.6, 1 - 1e-9], f64))
+for op in ("signbit", "isposinf", "isneginf"):
+    case(op, edges(f16)[1:])
+    case(op, randn(9, dtype=i32))
+for op in ("hardshrink", "softshrink"):
+    case(op, edges(), 1.0)
+    case(f"{op}_backward", randn(11), edges()[1:], 1.0)
+case("softshrink", randn(3), -1).fails("lambd")
+case("native_dropout_backward", randn(9, dtype=f16), randn(9, dtype=b8), 1.25)
+case("complex", randn(3, 1), randn(2))
+case("complex", randn(3), randn(3, dtype=f16)).fails("imag")
+case("polar", randn(3), randn(3) * 4)
+case("_conj_physical", randn(5, dtype=c64))
+case("conj_physical_", randn(5, dtype=c64))
+
+# Functions that are made of others.
+for op in ("square", "relu6", "relu6_", "selu", "celu", "glu"):
+    case(op, randn(2, 6) * 4)
+case("prelu", randn(2, 3, 2), randn(3))
+case("round.decimals", tensor([1.234, -56.789]), decimals=1)
+
+
+# PyTorch's own slopes of draws are approximations, good to three digits. These are differences of the exact functions.
+def slope(cdf, density, parameter):
+    step = 1e-4 * parameter.clamp_max(parameter.sqrt())
+    return (
+        8 * (cdf(parameter - step) - cdf(parameter + step)) - cdf(parameter - 2 * step) + cdf(parameter + 2 * step)
+    ) / (12 * step * density)
+
+
+def gamma_slope(shape, x):
+    a, y = shape.double().numpy(), x.double().numpy()
+    cdf = lambda own: torch.tensor(stats.gamma.cdf(y, own.numpy()))  # noqa: E731
+    return slope(cdf, torch.tensor(stats.gamma.pdf(y, a)), shape.double()).to(x.dtype)
+
+
+def dirichlet_slope(x, alpha, total):
+    y, a, b = x.double().numpy(), alpha.double().numpy(), (total - alpha).double().numpy()
+    cdf = lambda own: torch.tensor(stats.beta.cdf(y, own.numpy(), b))  # noqa: E731
+    return slope(cdf, torch.tensor(stats.beta.pdf(y, a, b) * (1 - y)), alpha.double()).to(x.dtype)
+
+
+shares, shapes = tensor([0.01, 0.3, 0.5, 0.8, 0.99], f64)[:, None], tensor([0.2, 1, 2.5, 40, 2500, 1e5], f64)
+for dtype, kept in ((f32, 6), (f64, 5)):
+    shape = shapes[:kept].to(dtype)
+    case("_standard_gamma_grad", shape, tensor(stats.gamma.ppf(shares, shape), dtype)).reference(gamma_slope).slack(
+        1 if dtype == f32 else 100
+    )
+for other in (0.5, 3, 200):
+    alpha = shapes[:4].float()
+    case("_dirichlet_grad", tensor(stats.beta.ppf(shares, alpha, other), f32), alpha, alpha + other).reference(
+        dirichlet_slope
+    )

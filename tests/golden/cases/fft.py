@@ -11,3 +11,9 @@ case("_fft_c2c", randn(1, 24, 17, dtype=c32), [1, 2], 0, True).reference(
 )
 case("_fft_c2c", randn(3, 2, dtype=c64), [], 0, True)
 case("_fft_c2c", randn(4), [0], 0, True).fails("input")
+
+# Real signals.
+for length in (1, 6, 7):
+    case("_fft_r2c", randn(3, length), [0, 1], 1, True).own_precision()
+    case("_fft_c2r", aten._fft_r2c(randn(length, 3), [1, 0], 0, True), [1, 0], 2, length)
+case("_fft_r2c", randn(5, 2), [0], 0, False).own_precision()

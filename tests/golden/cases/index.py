@@ -160,3 +160,52 @@ case("unique_dim", randint(0, 2, 2, 7, 1).float(), -2, True, True, True)
 case("unique_dim", randn(2, 0), 0).fails("input")
 case("scatter.reduce", randn(3), 0, tensor([2, 0, 2]), randn(3), reduce="multiply")
 case("scatter.value_reduce", randn(3), 0, tensor([2, 0, 2]), 1.5, reduce="add")
+
+# Searches.
+rows = randn(2, 3, 9).sort().values
+for right in (False, True):
+    case("searchsorted.Tensor", rows, torch.cat([rows[..., ::4], randn(2, 3, 2)], -1), right=right).own_precision()
+    case("bucketize.Tensor", tensor([[nan, -inf], [inf, 2]]), tensor([1, 2, 2, 5]), right=right, out_int32=True)
+case("searchsorted.Tensor", tensor([3, 1, 2]), tensor([2, 0]), side="right", sorter=tensor([1, 2, 0]))
+case("searchsorted.Scalar", rows[0, 0], 0.25)
+case("searchsorted.Tensor", rows, randn(3, 3)).fails("input")
+case("bucketize.Tensor", randn(3), randn(0))
+for size in (0, 1, 5, 40):
+    for invert in (False, True):
+        case("isin.Tensor_Tensor", randint(0, 12, 2, 9), randint(0, 24, size, dtype=i32), invert=invert)
+case("isin.Tensor_Tensor", tensor([nan, inf, 3, 0.5]), torch.cat([tensor([nan] * 20), tensor([inf, 3])]))
+case("isin.Scalar_Tensor", 3, tensor([1, 3]))
+
+# Counts.
+case("bincount", randint(0, 9, 30, dtype=u8), None, 12)
+case("bincount", randint(0, 4, 9), randn(9))
+case("bincount", tensor([1, -1])).fails("input")
+case("histc", tensor([0.0, 0.5, 1, 2.5, 3, 4, -1, nan]), 3, 0, 3)
+case("histc", randn(30), 5).own_precision()
+case("histc", randn(3), 2, 3, 1).fails("max")
+case("repeat_interleave.Tensor", tensor([2, 0, 3], i32), output_size=5)
+case("repeat_interleave.Tensor", tensor([2, -1])).fails("repeats")
+case("_unique2", randint(0, 5, 3, 4), True, True, True)
+case("_unique", tensor([2.0, -1, 2]), True, True)
+
+# Masks and whole slices.
+case("masked_select", randn(3, 4), randn(4, dtype=b8))
+case("masked_scatter_", randn(3, 4, dtype=f16).T, randn(3, dtype=b8), randn(2, 6, dtype=f16))
+case("masked_scatter_", randn(2), tensor([True, True]), randn(1)).fails("source")
+for ending in ("", "_"):
+    case(f"index_copy{ending}", randn(2, 5, 3, dtype=bf16), 1, tensor([4, 0]), randn(2, 2, 3, dtype=bf16))
+    case(f"index_fill{ending}.int_Scalar", randn(3, 5), 1, tensor([-1, 1, 1]), 7)
+case("index_copy_", randn(2, 5), 1, tensor([3]), randn(2, 1))
+case("index_copy", randn(3), 0, tensor([-1]), randn(1)).fails()
+case("index_fill.int_Tensor", tensor(1), 0, tensor(0), tensor(2.5)).own_precision()
+case("one_hot", tensor([[2, 0], [1, 2]]))
+case("argsort", randn(2, 5), 1, True)
+case("argsort.stable", randint(0, 3, 9), stable=True, dim=0, descending=False)
+
+indices, offsets = tensor([1, 2, 4, 2, 0, 3, 1]), tensor([0, 3, 3, 5])
+for mode, scales in ((0, None), (0, randn(7)), (1, None), (2, None)):
+    _, *kept = aten._embedding_bag(randn(5, 3).requires_grad_(), indices, offsets, False, mode, False, scales, False, 2)
+    if mode == 2:
+        # The CPU leaves an empty bag's rows at 0.
+        kept[2][1] = -1
+    case("_embedding_bag_backward", randn(4, 3), indices, offsets, *kept, 5, False, mode, False, scales, 2)

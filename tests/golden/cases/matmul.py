@@ -44,3 +44,27 @@ case("linalg_solve_triangular", randn(2, 2), randn(2, 0), upper=True)
 case("linalg_solve_triangular", randn(2, 3), randn(2, 1), upper=True).fails("input")
 case("linalg_solve_triangular", randn(2, 2), randn(3, 1), upper=True).fails("b")
 case("triangular_solve", randn(2, 3, 2), small, False, True)
+
+# Vectors.
+for dtype in (f16, i64, c64):
+    case("dot", randn(9, dtype=dtype), randn(9, dtype=dtype))
+case("dot", randn(3), randn(4)).fails("tensor")
+case("mv", randn(3, 5), randn(5))
+case("addmv", randn(1), randn(3, 5), randn(5), beta=2, alpha=3)
+case("addbmm", randn(4), randn(2, 3, 5), randn(2, 5, 4), alpha=2)
+for p in (0.0, 1.5, 2.0):
+    case("_cdist_forward", randn(2, 3, 4), randn(5, 4), p, None)
+case("outer", randn(2), randn(3))
+case("matmul", randn(2, 1, 3, 4), randn(2, 4, 2))
+case("linear", randn(2, 3, 4), randn(5, 4), randn(5))
+case("einsum", "bij,bkj->bik", [randn(2, 3, 4), randn(2, 2, 4)])
+
+# Whole layers.
+x, projections = randn(2, 3, 4), (randn(12, 4), randn(12), randn(4, 4), randn(4))
+padding = tensor([[False, False, True], [False] * 3])
+case("_native_multi_head_attention", x, x * 2, -x, 4, 2, *projections, padding, True, True, 1)
+case("_native_multi_head_attention", x, x, x, 4, 2, *projections, None, True, False)
+for options in ((True, True), (False, False)):
+    rest = *(randn(4) for _ in range(4)), randn(6, 4), randn(6), randn(4, 6), randn(4)
+    case("_transformer_encoder_layer_fwd", x, 4, 2, *projections, *options, 1e-5, *rest, padding, 1)
+case("scaled_dot_product_attention", x, x * 2, -x, None, 0.0, True)

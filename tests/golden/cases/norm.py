@@ -97,3 +97,22 @@ for x, weight, eps in ((randn(3, 5, 8), randn(5, 8), 1e-3), (randn(4, 33, dtype=
     saved = aten._fused_rms_norm(x, sizes, weight, eps)[1]
     grad = randn(*x.shape, dtype=x.dtype)
     case("_fused_rms_norm_backward", grad, x, sizes, saved, weight, [True, weight is not None]).reference(rms_gradients)
+
+case("_safe_softmax", awkward[[0, 1, 5]], 1)
+case("_safe_softmax", randn(3, 2, dtype=f16), 0, f32).own_precision()
+for v, dim in ((randn(3, 2, 4, dtype=bf16), 0), (randn(2, 4, 3), 2), (randn(3), 0)):
+    g = randn(*(3 if axis == dim else 1 for axis in range(v.dim())), dtype=v.dtype)
+    case("_weight_norm_interface", v, g, dim).dtypes(v.dtype, f32)
+    v, g = v.float(), g.float()
+    if v.dim() > 1:
+        case("_weight_norm_interface_backward", randn(*v.shape), v, g, aten._weight_norm_interface(v, g, dim)[1], dim)
+
+# Layers.
+x, each = randn(2, 4, 3), randn(4)
+case("layer_norm", x, [3], randn(3), None)
+case("batch_norm", x, each, None, each * 2, each.exp(), False, 0.1, 1e-5, False)
+case("group_norm", x, 2, each)
+case("instance_norm", x, each, None, None, None, True, 0.1, 1e-5, False)
+case("rms_norm", x, [3], randn(3), 1e-5)
+for op in ("softmax.int", "log_softmax.int"):
+    case(op, x, 1)

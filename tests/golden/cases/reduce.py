@@ -143,3 +143,25 @@ for targets, zero_infinity in ((rows, False), (joined, True)):
     case("_ctc_loss_backward", randn(4), log_probs, targets, steps, labels, losses, alpha, 0, zero_infinity)
 case("_ctc_loss", log_probs, rows, [6, 1, 1, 1], labels).fails("input_lengths")
 case("_ctc_loss", log_probs, rows, steps, labels, 3).fails("blank")
+
+lengths = tensor(steps), tensor(labels)
+case("_ctc_loss.Tensor", log_probs, rows, *lengths).ignore(1)
+case("_ctc_loss_backward.Tensor", randn(4), log_probs, targets, *lengths, losses, alpha, 0, True)
+
+# Verdicts.
+x = randn(2, 3)
+for other in (x.clone(), x.flip(0), x[0]):
+    case("equal", x, other)
+case("_assert_async.msg", tensor(0.5), "is zero")
+case("_assert_async", tensor([0])).fails()
+
+# Reductions and losses that are made of others.
+case("logsumexp", x * 99, [1])
+for op in ("var", "std", "var_mean", "std_mean"):
+    case(op, x, False)
+case("linalg_norm", x, 1.0, [1])
+case("cosine_similarity", x, randn(1, 3))
+for op in ("l1_loss", "smooth_l1_loss", "binary_cross_entropy_with_logits"):
+    case(op, x * 3, torch.rand(2, 3))
+case("nll_loss_nd", randn(2, 3, 2), tensor([[0, 2], [1, 1]]))
+case("cross_entropy_loss", x, tensor([2, 0]), torch.rand(3), 1, -100, 0.1)

@@ -55,3 +55,35 @@ for argument, position, value in [
     case("_cudnn_rnn", *head, *settings[:position], value, *settings[position + 1 :]).unsupported(argument)
 case("_cudnn_rnn", head[0], head[1][:-1], *head[2:], *settings).reference(forward).fails("weight")
 case("_cudnn_rnn", *head[:4], head[4][:2], head[5], *settings).reference(forward).fails("hx")
+
+
+# Single steps, which the CPU has no operators for.
+def lstm_cell(fed, recurrent, cell, *biases):
+    admit, keep, candidate, show = (fed + recurrent + sum(biases)).chunk(4, 1)
+    gates = admit.sigmoid(), keep.sigmoid(), candidate.tanh(), show.sigmoid()
+    cell = gates[1] * cell + gates[0] * gates[2]
+    return gates[3] * cell.tanh(), cell, torch.cat(gates, 1)
+
+
+def gru_cell(fed, recurrent, hidden, fed_bias=0, recurrent_bias=0):
+    new, old = (fed + fed_bias).chunk(3, 1), (recurrent + recurrent_bias).chunk(3, 1)
+    reset, update = (new[0] + old[0]).sigmoid(), (new[1] + old[1]).sigmoid()
+    candidate = (new[2] + reset * old[2]).tanh()
+    return candidate + update * (hidden - candidate), torch.cat([reset, update, candidate, hidden, old[2]], 1)
+
+
+def cell_gradients(cell, inputs, grads):
+    return torch.func.vjp(lambda *own: cell(*own)[: len(grads)], *inputs)[1](grads)
+
+
+for dtype, has_bias in ((f16, True), (f32, False)):
+    for op, cell, gates in (("lstm", lstm_cell, 4), ("gru", gru_cell, 3)):
+        sizes = [(2, 5 * gates)] * 2 + [(2, 5)] + [(5 * gates,)] * 2 * has_bias
+        case(f"_thnn_fused_{op}_cell", *(randn(*size, dtype=dtype) for size in sizes)).reference(cell)
+inputs, grads = (randn(2, 20), randn(2, 20), randn(2, 5), randn(20)), (randn(2, 5), randn(2, 5))
+of_lstm = cell_gradients(lstm_cell, inputs, grads)[1:]
+kept = inputs[2], *lstm_cell(*inputs)[1:]
+case("_thnn_fused_lstm_cell_backward_impl", *grads, *kept, True).reference(lambda *_: of_lstm)
+inputs = randn(2, 15), randn(2, 15), randn(2, 5), randn(15), randn(15)
+of_gru = cell_gradients(gru_cell, inputs, grads[:1])
+case("_thnn_fused_gru_cell_backward", grads[0], gru_cell(*inputs)[1], True).reference(lambda *_: of_gru)

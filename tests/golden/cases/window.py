@@ -198,3 +198,37 @@ for modes in ((0, 0, False), (0, 2, True), (1, 1, False)):
     case("grid_sampler_3d_backward", randn(2, 3, 2, 1, 3), volumes, points, *modes, [True, True])
 case("grid_sampler_3d", volumes, points, 2, 0, False).fails("interpolation_mode")
 case("grid_sampler_3d", volumes, points[..., :2], 0, 0, False).fails("grid")
+
+# Volumes.
+volumes = randn(2, 2, 4, 5, 6)
+for x, settings in (
+    (volumes, ([2, 3, 2], [], [1, 1, 0], True, False, None)),
+    (volumes[0], ([3], [2], [1], False, True, 5)),
+):
+    case("avg_pool3d", x, *settings)
+    case("avg_pool3d_backward", noise(*aten.avg_pool3d(x, *settings).shape), x, *settings)
+case("avg_pool3d", randn(0, 1, 2, 2, 2), [2])
+case("_adaptive_avg_pool3d", volumes.half(), [3, 2, 7])
+case("_adaptive_avg_pool3d_backward", randn(2, 2, 3, 2, 7), volumes)
+for x, settings in (
+    (channels_last(volumes), ([2, 3, 2], [1, 2, 2], [1, 1, 0], [2, 1, 2], True)),
+    (volumes[0].round().where(volumes[0] < 2, nan), ([2], [], [0], [1], False)),
+):
+    case("max_pool3d_with_indices", x, *settings).same_strides()
+    values, indices = aten.max_pool3d_with_indices(x, *settings)
+    case("max_pool3d_with_indices_backward", noise(*values.shape), x, *settings, indices)
+case("max_pool3d_with_indices", volumes, [2], [], [2]).fails("padding")
+for x, size in ((volumes[0], [3, 4]), (volumes[0, 0].half(), [7, 1]), (volumes, [3, 2, 4])):
+    op = f"adaptive_max_pool{len(size)}d"
+    case(op, x, size)
+    values, indices = getattr(aten, op)(x, size)
+    case(f"{op}_backward", noise(*values.shape, dtype=x.dtype), x, indices)
+case("max_unpool2d", *aten.max_pool2d_with_indices(volumes[0], [2]), [5, 6])
+case("max_unpool3d", *aten.max_pool3d_with_indices(volumes, [2]), [4, 5, 6], [2] * 3, [0] * 3)
+
+# Layers.
+case("max_pool2d", volumes[0], [2])
+for op in ("max_pool1d", "avg_pool1d", "adaptive_avg_pool1d"):
+    case(op, volumes[0, 0], [4])
+case("upsample_nearest1d.vec", volumes[0, 0], [7], None)
+case("upsample_linear1d.vec", volumes[0, 0], None, False, [1.5])

@@ -75,6 +75,7 @@ pub enum Outcome {
 #[serde(rename_all = "snake_case")]
 pub enum Expected {
     Anything,
+    Number(Argument),
     Dense(Dense),
     /// Sizes, indices and values.
     Sparse(Vec<usize>, Box<Expected>, Box<Expected>),

@@ -137,9 +137,7 @@ fn sums_in_a_fixed_order_match_pytorch() -> Checked {
 
 #[test]
 fn every_operator_has_a_case_with_results() -> Checked {
-    // `python/tests/test_traced_graphs.py` compares the composite ones with PyTorch.
-    let plain = ops::operators().iter().filter(|operator| !operator.has(ops::Effect::Composite));
-    let mut untested: BTreeSet<_> = plain.map(|operator| operator.name()).collect();
+    let mut untested: BTreeSet<_> = ops::operators().iter().map(|operator| operator.name()).collect();
     for family in Family::all()? {
         for case in family.cases()?.iter().filter(|case| matches!(case.outcome, Outcome::Returns { .. })) {
             untested.remove(ops::find(&case.op)?.name());

@@ -58,6 +58,11 @@ impl Run<'_> {
     fn check_result(&self, inputs: &Inputs, got: &Value, want: &Expected) -> Checked {
         match (got, want) {
             (_, Expected::Anything) => Ok(()),
+            (Value::Number(got), Expected::Number(want)) => {
+                let want = inputs.value(want);
+                require!(matches!(want, Value::Number(want) if want == *got), "is {got:?}, but PyTorch's is {want:?}");
+                Ok(())
+            }
             (Value::Tensor(got), Expected::Dense(want)) => self.check_dense(inputs, got, want),
             (Value::Sparse(got), Expected::Sparse(sizes, indices, values)) => {
                 require!(got.sizes() == sizes, "has sizes {:?}, but PyTorch's has {sizes:?}", got.sizes());

@@ -80,7 +80,7 @@ fn advanced(head: Vector<usize>, tail: Vector<usize>, sizes: Vector<usize>, step
 
 /// A [`Scalarwise`], and where it gets each argument from.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Body<B> {
+pub(crate) struct Body<B> {
     pub function: B,
     /// For each argument: whether it is the next number, or else from the next input.
     pub is_number: SmallVec<[bool; 8]>,

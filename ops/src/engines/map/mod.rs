@@ -23,8 +23,7 @@ use crate::{
     Operand,
     shape::{self, Dims},
 };
-use lanes::Body;
-pub(crate) use lanes::{Rows, common_power_of_two, widest};
+pub(crate) use lanes::{Body, Rows, common_power_of_two, widest};
 use smallvec::SmallVec;
 use tilewright_runtime::{DType, Error, Literal, Result, Tensor, capture::Capture};
 

@@ -1,14 +1,7 @@
-//! Random draws, from the counter-based generator Philox4x32-10.
+//! The counter-based generator Philox4x32-10.
 
-use crate::{
-    engines::map::{Rows, merged, refuse_self_overlap},
-    shape,
-};
 use std::sync::{Mutex, PoisonError};
-use tilewright_runtime::{Error, Result, capture::Capture, prelude::*};
-
-/// Draws for each thread: two blocks of the generator.
-const LANES: usize = 8;
+use tilewright_runtime::{Result, capture::Capture, prelude::*};
 
 /// The seed, and how many calls have drawn since it was set. Each call has a stream of its own.
 static GENERATOR: Mutex<[u64; 2]> = Mutex::new([0; 2]);
@@ -17,7 +10,17 @@ static GENERATOR: Mutex<[u64; 2]> = Mutex::new([0; 2]);
 ///
 /// After the same seed, the same calls draw the same values on every device. They are not the values that PyTorch draws.
 pub fn manual_seed(seed: u64) {
-    *GENERATOR.lock().unwrap_or_else(PoisonError::into_inner) = [seed, 0];
+    set_random_state([seed, 0]);
+}
+
+/// The seed, and how many calls have drawn since it was set.
+pub fn random_state() -> [u64; 2] {
+    *GENERATOR.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Makes the draws that follow those that followed when [`random_state`] gave this.
+pub fn set_random_state(state: [u64; 2]) {
+    *GENERATOR.lock().unwrap_or_else(PoisonError::into_inner) = state;
 }
 
 fn next_stream() -> Result<[u64; 2]> {
@@ -55,36 +58,6 @@ pub(super) fn philox(counter: [u32; 4], key: [u32; 2]) -> [u32; 4] {
     words
 }
 
-/// `state` is the words of the seed and of the stream. An element is 1 if 31 random bits are less than `threshold`.
-#[kernel]
-fn draw_bernoulli(out: &mut View<Any, DYN>, state: &[u32], threshold: u32, #[comptime] rows: Rows) {
-    let block = |half: usize| {
-        Vector::from(philox([(2 * global_id() + half) as u32, 0, state[2], state[3]], [state[0], state[1]]))
-    };
-    let draws = block(0).concat(block(1)).map(|word| (word >> 1 < threshold) as Any);
-    let first = global_id() * LANES;
-    comptime! { rows.store(out, first, draws) };
-}
-
-ops! {
-    /// Sets each element to 1 with probability `p`, and else to 0. A `generator` is a seed for this call alone; without
-    /// one, the draws follow `manual_seed`.
-    "aten.bernoulli_.float" =>
-    fn bernoulli_(input: &Tensor, p: f64 = 0.5, generator: Option<i64> = None) -> Tensor {
-        if !(0.0..=1.0).contains(&p) {
-            return Err(Error::invalid("p", format!("is {p}, but must be from 0 to 1")));
-        }
-        refuse_self_overlap(input)?;
-        if !input.is_empty() {
-            let state = stream_state(generator)?;
-            let out = merged(input, input.sizes(), &shape::memory_order(input.rank(), [input].into_iter()))?;
-            let (grid, threshold) = (Grid::covering(out.len().div_ceil(LANES)), (p * 2_f64.powi(31)).round() as u32);
-            draw_bernoulli::launch(grid, &out, &state, threshold, Rows::of(&out, LANES))?;
-        }
-        Ok(input.clone())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -108,7 +81,7 @@ mod tests {
     #[test]
     fn draws_have_the_right_mean_and_follow_the_seed() -> Result<()> {
         let out = Tensor::empty(&Device::new()?, &[101, 99], DType::Bool)?;
-        let draw = || bernoulli_with_(&out, 0.3, None)?.to_vec::<bool>();
+        let draw = || crate::bernoulli_with_(&out, 0.3, None)?.to_vec::<bool>();
         manual_seed(7);
         let (first, second) = (draw()?, draw()?);
         manual_seed(7);
@@ -119,7 +92,7 @@ mod tests {
         // Within four standard deviations: the mean, and the independence of calls and of neighbours.
         let share = |a: &[bool], b: &[bool]| a.iter().zip(b).filter(|(a, b)| **a && **b).count() as f64 / 9999.0;
         assert!((share(&first, &first) - 0.3).abs() < 0.019);
-        for other in [&second, &first[1..], &first[4..], &first[LANES..]] {
+        for other in [&second, &first[1..], &first[4..], &first[8..]] {
             assert!((share(&first, other) - 0.09).abs() < 0.014);
         }
         Ok(())
