@@ -51,6 +51,18 @@ fn norms_work_along_the_last_axis() {
 }
 
 #[test]
+fn attention_can_be_causal_and_share_heads() -> Result<()> {
+    let (keys, values) = (Tensor::ones(device(), &[1, 1, 2, 1], DType::F32)?, tensor(&[2.0_f32, 4.0]));
+    let values = values.reshape(keys.sizes())?;
+    assert_values(keys.attention(&keys, &values, None, false), keys.sizes(), &[3.0, 3.0]);
+    assert_values(keys.attention(&keys, &values, None, true), keys.sizes(), &[2.0, 3.0]);
+    let (queries, both) = (keys.expand(&[1, 4, 2, 1])?, Tensor::cat(&[&values, &(-&values)?], 1)?);
+    let grouped = queries.attention(&keys.expand(both.sizes())?, &both, None, true);
+    assert_values(grouped, queries.sizes(), &[2.0, 3.0, 2.0, 3.0, -2.0, -3.0, -2.0, -3.0]);
+    Ok(())
+}
+
+#[test]
 fn conversions_copy_only_if_they_must() -> Result<()> {
     let x = matrix();
     assert!(x.to(DType::F32)?.shares_storage(&x) && x.contiguous()?.shares_storage(&x));
@@ -80,6 +92,17 @@ fn new_tensors() -> Result<()> {
     assert_eq!(Tensor::arange(device(), 0.5_f32, 2.0)?.to_vec::<f32>()?, [0.5, 1.5]);
     assert_values(Tensor::cat(&[&counts, &halves], 0), &[6], &[2.0, 3.0, 4.0, 0.5, 0.5, 0.5]);
     assert_values(Tensor::stack(&[counts, halves], -1), &[3, 2], &[2.0, 0.5, 3.0, 0.5, 4.0, 0.5]);
+    Ok(())
+}
+
+/// Each bound is more than six standard errors away.
+#[test]
+fn draws_have_their_distributions() -> Result<()> {
+    let moments = |x: Tensor| Ok([x.mean_all()?.item::<f32>()?, x.pow(2)?.mean_all()?.item::<f32>()?]);
+    let [mean, square] = Tensor::randn(device(), &[100, 100], DType::F32).and_then(moments)?;
+    assert!(mean.abs() < 0.07 && (square - 1.0).abs() < 0.09, "{mean}, {square}");
+    let [mean, square] = Tensor::rand(device(), &[100, 100], DType::F32).and_then(moments)?;
+    assert!((mean - 0.5).abs() < 0.02 && (square - 1.0 / 3.0).abs() < 0.02, "{mean}, {square}");
     Ok(())
 }
 

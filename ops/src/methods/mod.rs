@@ -66,6 +66,16 @@ methods! {
         Self::full(device, sizes, 1, dtype)
     }
 
+    /// Draws from 0 up to 1. [`manual_seed`](crate::manual_seed) makes them repeat.
+    fn rand(device: &Device, sizes: &[usize], dtype: DType) -> Tensor {
+        ops::uniform_(&Tensor::empty(device, sizes, dtype)?)
+    }
+
+    /// Draws from the standard normal distribution.
+    fn randn(device: &Device, sizes: &[usize], dtype: DType) -> Tensor {
+        ops::normal_(&Tensor::empty(device, sizes, dtype)?)
+    }
+
     /// The numbers from `start` up to `end`, in steps of 1, with the dtype of their Rust type.
     fn arange[T: Element](device: &Device, start: T, end: T) -> Tensor {
         ops::arange_from_with(start, end, Some(T::DTYPE), None, device, None)
@@ -207,6 +217,14 @@ methods! {
     /// `self @ weight.t() + bias`, along the last axis.
     fn linear(&self, weight: &Tensor, bias: Option<&Tensor>) -> Tensor {
         ops::linear_with(self, weight, bias)
+    }
+
+    /// `softmax(self @ key.mT / sqrt(depth) + mask) @ value`, for queries of sizes `[.., heads, positions, depth]`.
+    ///
+    /// A mask of booleans is true where a query may attend. Several heads of queries may share one of keys and values.
+    fn attention(&self, key: &Tensor, value: &Tensor, mask: Option<&Tensor>, is_causal: bool) -> Tensor {
+        let has_heads = [self, key, value].iter().all(|tensor| tensor.rank() > 2);
+        ops::scaled_dot_product_attention_with(self, key, value, mask, 0.0, is_causal, None, has_heads)
     }
 
     /// Divides each row along the last axis by the root of its mean square, and then scales it.
