@@ -178,6 +178,8 @@ pub fn dtype_named(name: &str) -> Option<DType> {
     Some(match name.strip_prefix("torch.").unwrap_or(name) {
         "b8" | "bool" => DType::Bool,
         "u8" | "uint8" => DType::U8,
+        "i8" | "int8" => DType::I8,
+        "i16" | "int16" => DType::I16,
         "i32" | "int32" => DType::I32,
         "i64" | "int64" => DType::I64,
         "f16" | "float16" => DType::F16,

@@ -99,6 +99,8 @@ fn elements(tensor: &Tensor) -> Result<Vec<Literal>> {
     match tensor.dtype() {
         DType::Bool => read::<bool>(tensor),
         DType::U8 => read::<u8>(tensor),
+        DType::I8 => read::<i8>(tensor),
+        DType::I16 => read::<i16>(tensor),
         DType::I32 => read::<i32>(tensor),
         DType::F16 => read::<f16>(tensor),
         DType::Bf16 => read::<bf16>(tensor),

@@ -48,6 +48,7 @@ pub(crate) fn promote(argument: &str, a: DType, b: DType) -> Result<DType> {
     let (low, high) = if (category(a), a.size()) <= (category(b), b.size()) { (a, b) } else { (b, a) };
     Ok(match (low, high) {
         _ if low == high => high,
+        (U8, I8) | (I8, U8) => I16,
         (F16, Bf16) | (Bf16, F16) => F32,
         (Bf16 | F32, Complex32) => Complex64,
         (F64, Complex32 | Complex64) => return Err(no_complex128(argument)),

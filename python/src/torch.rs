@@ -7,7 +7,7 @@ use pyo3::types::PyType;
 use tilewright::DType;
 use tilewright::ops::{Layout, MemoryFormat, Value};
 
-const CONSTANTS: [(&str, Value); 18] = [
+const CONSTANTS: [(&str, Value); 20] = [
     ("float16", Value::DType(DType::F16)),
     ("float32", Value::DType(DType::F32)),
     ("strided", Value::Layout(Layout::Strided)),
@@ -16,6 +16,8 @@ const CONSTANTS: [(&str, Value); 18] = [
     ("int64", Value::DType(DType::I64)),
     ("int32", Value::DType(DType::I32)),
     ("bool", Value::DType(DType::Bool)),
+    ("int8", Value::DType(DType::I8)),
+    ("int16", Value::DType(DType::I16)),
     ("uint8", Value::DType(DType::U8)),
     ("uint32", Value::DType(DType::U32)),
     ("uint64", Value::DType(DType::U64)),

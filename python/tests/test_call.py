@@ -35,7 +35,7 @@ def list_that_holds_itself():
         ("one", "expected a tensor or a number, got a string"),
         (2**64, "the integer does not fit in 64 bits"),
         (torch.ones(2), "is a torch.Tensor"),
-        (torch.int16, "torch.int16 is not supported"),
+        (torch.uint16, "torch.uint16 is not supported"),
         (list_that_holds_itself(), "cannot take [[...]]"),
     ],
 )

@@ -156,7 +156,7 @@ def test_autograd_notices_a_write_to_a_saved_tensor(change):
         (lambda x: torch.tensor(1.0).add_(x[0, 0]), "aten.add_.Tensor: argument `input`: is on cpu"),
         (lambda x: torch.add(x, 1, out=torch.ones(2, 2)), "the tensor for it is on cpu"),
         (lambda x: torch.sin(x, out=x.long()), "cannot hold a result of torch.float32"),
-        (lambda x: x.to(torch.int16), "torch.int16 is not supported"),
+        (lambda x: x.to(torch.uint16), "torch.uint16 is not supported"),
         (lambda x: x.to("tilewright:1"), "there is no device tilewright:1"),
         (lambda x: x.new_empty(-1), "has -1, which is negative"),
         (lambda x: x.view(torch.int32).copy_(x), "is f32, but its storage is written as i32"),

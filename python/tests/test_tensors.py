@@ -42,7 +42,7 @@ def test_pending_conjugation_and_negation_are_applied():
     ("thing", "message"),
     [
         ([1.0], "expected a torch.Tensor"),
-        (torch.ones(2, dtype=torch.int16), "torch.int16 is not supported"),
+        (torch.ones(2, dtype=torch.uint16), "torch.uint16 is not supported"),
         (torch.ones(2).to_sparse(), "torch.sparse_coo is not supported"),
         (torch.ones(2, device="meta"), "must be on the CPU"),
     ],

@@ -12,6 +12,8 @@ pub(crate) fn element(argument: &str, value: Literal, dtype: DType) -> Result<Li
         _ if value.imaginary() != 0.0 && !dtype.is_complex() => false,
         // A negative integer wraps.
         DType::U8 => between(if let Literal::Int(_) = value { -255.0 } else { 0.0 }, 255.0),
+        DType::I8 => between(i8::MIN.into(), i8::MAX.into()),
+        DType::I16 => between(i16::MIN.into(), i16::MAX.into()),
         DType::U32 => between(0.0, u32::MAX.into()),
         DType::U64 => between(0.0, u64::MAX as f64),
         DType::I32 => between(i32::MIN.into(), i32::MAX.into()),

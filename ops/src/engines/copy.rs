@@ -7,9 +7,12 @@ use super::{
 use crate::shape::{Dims, empty_like};
 use tilewright_runtime::{DType, Device, Literal, Result, Tensor};
 
-/// PyTorch's conversion, in which a float that is out of range for `u8` wraps.
+/// PyTorch's conversion, in which a float that is out of range for a narrow integer wraps.
 pub(crate) fn conversion(to: DType) -> Formula {
-    formula!(to, |x: Any| if x.dtype().is_float() && Dyn::dtype() == DType::U8 { x as i64 as Dyn } else { x as Dyn })
+    formula!(to, |x: Any| {
+        let wraps = comptime! { x.dtype().real().is_float() && Dyn::dtype().is_integer() && Dyn::dtype().size() < 4 };
+        if wraps { x as i64 as Dyn } else { x as Dyn }
+    })
 }
 
 /// Copies `source`, broadcast and converted, over `out`.

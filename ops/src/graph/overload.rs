@@ -75,6 +75,8 @@ pub(super) fn adapted<'a>(
 fn numbered(kind: Kind, code: i64) -> Option<Value> {
     Some(match (kind, code) {
         (Kind::DType, 0) => DType::U8.into(),
+        (Kind::DType, 1) => DType::I8.into(),
+        (Kind::DType, 2) => DType::I16.into(),
         (Kind::DType, 3) => DType::I32.into(),
         (Kind::DType, 4) => DType::I64.into(),
         (Kind::DType, 5) => DType::F16.into(),

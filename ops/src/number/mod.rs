@@ -30,6 +30,8 @@ fn number(input: Operand<'_>) -> Result<Literal> {
     };
     Ok(match dtype {
         DType::Bool => Literal::Bool(bits != 0),
+        DType::I8 => Literal::Int((bits as i8).into()),
+        DType::I16 => Literal::Int((bits as i16).into()),
         DType::I32 => Literal::Int((bits as i32).into()),
         _ if dtype.is_complex() => Literal::Complex(float(bits), float(bits >> (4 * dtype.size()))),
         _ if dtype.is_float() => Literal::Float(float(bits)),

@@ -8,6 +8,7 @@ use tilewright_runtime::{DType, Error, Result, Tensor};
 pub(super) fn ordered(input: &Tensor) -> Result<DType> {
     match input.dtype() {
         DType::Bool | DType::U8 => Ok(DType::U32),
+        DType::I8 | DType::I16 => Ok(DType::I32),
         dtype if dtype.is_complex() => Err(Error::invalid("input", format!("has dtype {dtype}, which has no order"))),
         dtype => Ok(dtype.wide()),
     }

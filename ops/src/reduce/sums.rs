@@ -20,7 +20,7 @@ fn sum_dtype(input: &Tensor, dtype: Option<DType>) -> DType {
 /// What values of a dtype are folded in.
 fn accumulator(dtype: DType) -> DType {
     match dtype {
-        DType::Bool | DType::U8 => DType::I64,
+        DType::Bool | DType::U8 | DType::I8 | DType::I16 => DType::I64,
         _ => dtype.wide(),
     }
 }

@@ -11,7 +11,7 @@ pub trait HasDtypes {
 
 impl HasDtypes for DType {
     fn require_supported(&self, name: &str) -> Result<()> {
-        if matches!(self, Self::I8 | Self::U16 | Self::I16) {
+        if *self == Self::U16 {
             let cause = format!("is {self}, which the operators do not take: cast it in a kernel, or use `view_dtype`");
             return Err(Error::invalid(name.trim_start_matches('_'), cause));
         }

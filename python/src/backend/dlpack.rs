@@ -12,7 +12,7 @@ const CPU: i32 = 1;
 const EXTENSION: i32 = 12;
 
 /// Each with DLPack's code for its kind.
-const DTYPES: [(DType, u8); 12] = [
+const DTYPES: [(DType, u8); 14] = [
     (DType::F32, 2),
     (DType::F16, 2),
     (DType::I64, 0),
@@ -20,6 +20,8 @@ const DTYPES: [(DType, u8); 12] = [
     (DType::Bf16, 4),
     (DType::F64, 2),
     (DType::I32, 0),
+    (DType::I8, 0),
+    (DType::I16, 0),
     (DType::U8, 1),
     (DType::U32, 1),
     (DType::U64, 1),

@@ -214,7 +214,7 @@ fn a_tensor_is_seen_as_another_dtype() -> Result<()> {
 #[test]
 fn the_operators_refuse_the_dtypes_that_they_lack() {
     use tilewright::ops;
-    let (narrow, wide) = (tensor(&[1_i8]), tensor(&[1_i32]));
-    assert_fails(ops::add(&wide, &narrow), ErrorKind::InvalidArgument, "is i8, which the operators do not take");
-    assert_fails(ops::cat(&[wide, narrow]), ErrorKind::InvalidArgument, "is i8");
+    let (narrow, wide) = (tensor(&[1_u16]), tensor(&[1_i32]));
+    assert_fails(ops::add(&wide, &narrow), ErrorKind::InvalidArgument, "is u16, which the operators do not take");
+    assert_fails(ops::cat(&[wide, narrow]), ErrorKind::InvalidArgument, "is u16");
 }

@@ -6,9 +6,9 @@ use tilewright::{
     ops::{Layout, MemoryFormat, Value},
 };
 
-const DTYPES: [DType; 10] = {
+const DTYPES: [DType; 12] = {
     use DType::*;
-    [Bool, U8, I32, I64, F16, Bf16, F32, F64, Complex32, Complex64]
+    [Bool, U8, I8, I16, I32, I64, F16, Bf16, F32, F64, Complex32, Complex64]
 };
 const SMALL: [i64; 12] = [-7, -3, -2, -1, 0, 0, 1, 2, 3, 4, 5, 9];
 /// No buffer can have so many elements, so a call that asks for one ends at once.

@@ -53,7 +53,7 @@ fn an_error_names_its_line_and_column() {
         ("%all : T", "%y : T", "line 10, column 3: `%y` is defined twice"),
         ("value=-1", "value=1.5", "line 6, column 38: expected an integer"),
         ("strides=[1, 2]", "strides=[1]", "line 1, column 20: a tensor has 2 sizes but 1 strides"),
-        ("Float(2", "Short(2", "line 1, column 7: an input must be"),
+        ("Float(2", "QInt8(2", "line 1, column 7: an input must be"),
         ("  return (%out)\n", "", "line 13, column 75: expected a statement or `return`, but the text ends"),
         ("(%last)", &format!("({})", "%last,".repeat(2000)), "limit of 1024 items"),
     ] {

@@ -31,7 +31,7 @@ pub(crate) struct Addends<'a> {
 impl Addends<'_> {
     /// `alpha` in the dtype that sums of `dtype` are taken in.
     fn scale(&self, dtype: DType) -> (Literal, DType) {
-        (self.alpha, if dtype.size() == 1 { DType::I32 } else { dtype.wide() })
+        (self.alpha, if dtype.size() == 1 || dtype == DType::I16 { DType::I32 } else { dtype.wide() })
     }
 }
 

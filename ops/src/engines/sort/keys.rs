@@ -31,8 +31,8 @@ pub(super) fn key<K: Int>(value: Any, #[comptime] order: Order) -> K {
             let ascending = if dtype.is_float() {
                 let (magnitude, is_negative) = magnitude_and_sign::<K>(value);
                 select(value.is_nan(), ones, select(is_negative, middle - magnitude, middle + magnitude))
-            } else if comptime! { matches!(dtype, DType::I32 | DType::I64) } {
-                value as K ^ middle
+            } else if comptime! { matches!(dtype, DType::I8 | DType::I16 | DType::I32 | DType::I64) } {
+                (value as K ^ middle) & ones
             } else {
                 value as K
             };

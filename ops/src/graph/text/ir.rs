@@ -193,6 +193,8 @@ fn dtype_named(name: &str) -> Option<DType> {
     Some(match name {
         "Bool" => DType::Bool,
         "Byte" => DType::U8,
+        "Char" => DType::I8,
+        "Short" => DType::I16,
         "Int" => DType::I32,
         "Long" => DType::I64,
         "Half" => DType::F16,
