@@ -17,7 +17,7 @@ fn matmul<T: Float>(a: &View<T, 2>, b: &View<T, 2>, bias: &View<T>, out: &mut Vi
 
 /// Large tiles read memory least often, but need tensor cores and workgroup memory to match.
 fn tiling_for_f16(target: &Target) -> Tiling {
-    if target.processors <= 2 {
+    if target.costs.is_cpu {
         // A CPU stands in for the GPU, and would take long to compile large tiles.
         Tiling::new(16, 16, 16).with_threads(32)
     } else if target.fragments.is_some() && target.workgroup_bytes >= 48 << 10 {

@@ -4,6 +4,7 @@
 //! [`interpreter`] runs it. This crate is internal to tilewright and makes no promise of stability.
 
 mod builder;
+mod costs;
 pub mod eval;
 pub mod interpreter;
 mod ir;
@@ -18,6 +19,7 @@ pub mod wgsl;
 mod work;
 
 pub use builder::{Arms, Builder, Facts, Function, Hole, HostValue, Point};
+pub use costs::Costs;
 pub use ir::*;
 pub use location::Location;
 pub use message::Message;

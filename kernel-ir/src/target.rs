@@ -1,6 +1,6 @@
 //! What a device can do.
 
-use crate::Spread;
+use crate::{Costs, Spread};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -28,8 +28,6 @@ pub struct Target {
     pub immediate_bytes: u32,
     /// Bytes of workgroup memory.
     pub workgroup_bytes: u32,
-    /// Bytes of workgroup memory that the workgroups on one processor have together.
-    pub processor_bytes: u32,
     /// Arrays in workgroup memory that a shader may declare. Those of a kernel with more are joined.
     pub max_workgroup_arrays: u32,
     /// Threads in a workgroup.
@@ -42,8 +40,8 @@ pub struct Target {
     pub max_binding_bytes: u64,
     /// A binding starts at a multiple of this many bytes.
     pub binding_alignment: u32,
-    /// An estimate of how many workgroups it takes to give each of the device's processors one.
-    pub processors: u32,
+    /// What is fast there. The rest says what is legal.
+    pub costs: Costs,
     /// Operations that one submission may hold, over all its threads: what a slow device of this kind does in a second.
     /// Windows and amdgpu reset a GPU after two.
     pub max_submission_work: u64,
@@ -87,14 +85,13 @@ impl Target {
             fragments: None,
             immediate_bytes: 0,
             workgroup_bytes: 16 << 10,
-            processor_bytes: 16 << 10,
             max_workgroup_arrays: 31,
             max_workgroup_size: 256,
             max_buffers: 8,
             max_buffer_bytes: 256 << 20,
             max_binding_bytes: 128 << 20,
             binding_alignment: 256,
-            processors: 32,
+            costs: Costs::integrated(32, 16 << 10),
             max_submission_work: 1 << 37,
         }
     }
@@ -112,14 +109,13 @@ impl Target {
             fragments: None,
             immediate_bytes: 256,
             workgroup_bytes: 48 << 10,
-            processor_bytes: 48 << 10,
             max_workgroup_arrays: u32::MAX,
             max_workgroup_size: 1024,
             max_buffers: 64,
             max_buffer_bytes: (2 << 30) - 16,
             max_binding_bytes: (2 << 30) - 16,
             binding_alignment: 16,
-            processors: 2,
+            costs: Costs::cpu(48 << 10),
             max_submission_work: u64::MAX,
         }
     }
@@ -134,8 +130,7 @@ impl Target {
                 under_branches: true,
                 spread: Some(Spread { team: 4, run: 2 }),
             }),
-            processor_bytes: 96 << 10,
-            processors: 128,
+            costs: Costs::discrete(132, 96 << 10),
             max_submission_work: 1 << 42,
             ..Self::interpreter()
         }
@@ -153,10 +148,10 @@ impl Target {
                 spread: None,
             }),
             workgroup_bytes: 32 << 10,
-            processor_bytes: 32 << 10,
             max_buffers: 48,
             max_binding_bytes: 128 << 20,
             binding_alignment: 32,
+            costs: Costs::cpu(32 << 10),
             ..Self::interpreter()
         }
     }
@@ -168,11 +163,10 @@ impl Target {
             wide_atomics: false,
             subgroups: Some(Subgroups { min: 4, max: 64 }),
             workgroup_bytes: 32 << 10,
-            processor_bytes: 32 << 10,
             max_workgroup_arrays: 31,
             max_buffers: 28,
             binding_alignment: 32,
-            processors: 16,
+            costs: Costs::integrated(16, 32 << 10),
             max_submission_work: 1 << 36,
             ..Self::interpreter()
         }
@@ -183,8 +177,7 @@ impl Target {
         Self {
             subgroups: Some(Subgroups { min: 32, max: 64 }),
             workgroup_bytes: 64 << 10,
-            processor_bytes: 128 << 10,
-            processors: 128,
+            costs: Costs::discrete(64, 64 << 10),
             max_submission_work: 1 << 39,
             ..Self::interpreter()
         }
@@ -198,9 +191,8 @@ impl Target {
             subgroups: Some(Subgroups { min: 8, max: 32 }),
             immediate_bytes: 128,
             workgroup_bytes: 64 << 10,
-            processor_bytes: 64 << 10,
             binding_alignment: 64,
-            processors: 16,
+            costs: Costs::integrated(16, 64 << 10),
             max_submission_work: 1 << 36,
             ..Self::interpreter()
         }
@@ -222,14 +214,13 @@ impl Target {
         Self {
             immediate_bytes: 128,
             workgroup_bytes: 32 << 10,
-            processor_bytes: 32 << 10,
             max_workgroup_arrays: u32::MAX,
             max_workgroup_size: 1024,
             max_buffers: 64,
             max_buffer_bytes: (2 << 30) - 512,
             max_binding_bytes: (2 << 30) - 512,
             binding_alignment: 32,
-            processors: 128,
+            costs: Costs::discrete(128, 32 << 10),
             max_submission_work: 1 << 39,
             ..Self::portable()
         }
@@ -243,7 +234,7 @@ impl Target {
             immediate_bytes: 128,
             max_workgroup_size: 512,
             max_buffers: 16,
-            processors: 16,
+            costs: Costs::integrated(16, 16 << 10),
             max_submission_work: 1 << 36,
             ..Self::portable()
         }
@@ -257,8 +248,8 @@ impl Target {
         let rules = [
             ((1..=1024).contains(&self.max_workgroup_size), "`max_workgroup_size` must be 1 to 1024"),
             ((8 << 10..=1 << 20).contains(&self.workgroup_bytes), "`workgroup_bytes` must be 8 KiB to 1 MiB"),
-            (self.processor_bytes >= self.workgroup_bytes, "`processor_bytes` must be at least `workgroup_bytes`"),
-            (self.processors > 0, "`processors` must be at least 1"),
+            (self.costs.processor_bytes >= self.workgroup_bytes as usize, "`processor_bytes` must be at least `workgroup_bytes`"),
+            (self.costs.processors > 0 && self.costs.bytes_per_ns > 0, "`processors` and `bytes_per_ns` must be at least 1"),
             (self.max_submission_work > 0, "`max_submission_work` must be at least 1"),
             ((1..=64).contains(&self.max_buffers), "`max_buffers` must be 1 to 64"),
             (alignment.is_power_of_two() && alignment >= 16, "`binding_alignment` must be a power of two from 16 on"),

@@ -30,7 +30,7 @@ pub use launch::Grid;
 #[doc(hidden)]
 pub use tensor::arithmetic;
 pub use tensor::{Tensor, TensorSpec};
-pub use tilewright_ir::{Fragments, Spread, Subgroups, Target};
+pub use tilewright_ir::{Costs, Fragments, Spread, Subgroups, Target};
 pub use tilewright_macros::{comptime, device, kernel};
 pub use wgpu;
 

@@ -78,7 +78,7 @@ fn an_impossible_target_is_refused_in_words() {
         (changed(|t| t.fragments = t.fragments.map(|old| Fragments { size: 32, ..old })), "8 or 16"),
         (changed(|t| t.subgroups = Some(Subgroups { min: 64, max: 64 })), "`spread`"),
         (changed(|t| t.max_workgroup_size = 2048), "max_workgroup_size"),
-        (changed(|t| t.processor_bytes = 1024), "processor_bytes"),
+        (changed(|t| t.costs.processor_bytes = 1024), "processor_bytes"),
         (changed(|t| t.binding_alignment = 0), "binding_alignment"),
         (changed(|t| t.max_binding_bytes = 0), "max_binding_bytes"),
     ] {

@@ -5,7 +5,7 @@ use tilewright::{Device, Precision, Result, Target, Tensor, ops};
 
 fn small_h100() -> Result<Device> {
     let mut target = Target::h100();
-    target.processors = 3;
+    target.costs.processors = 3;
     Device::emulate(&target, false)
 }
 

@@ -105,7 +105,7 @@ fn a_loop_of_products_sums_just_the_steps_in_its_range() -> Result<()> {
 #[test]
 fn the_sums_leave_through_no_more_memory_than_lets_two_workgroups_share_a_processor() -> Result<()> {
     let mut target = Target::h100();
-    target.processor_bytes = 48 << 10;
+    target.costs.processor_bytes = 48 << 10;
     let (left, out) = (Tensor::empty(&checker(), &[256, 256], DType::F16)?, TensorSpec::new(DType::F32, &[256, 256]));
     for (tiling, vectors) in [(Tiling::new(64, 64, 64), 320), (Tiling::new(128, 128, 32), 256)] {
         let source = product_over::wgsl(&target, &left.spec(), &left.t()?.spec(), &out, tiling)?;

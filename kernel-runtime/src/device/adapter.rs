@@ -3,7 +3,7 @@
 use super::choice::{Choice, no_adapter};
 use crate::{Result, Target};
 use std::sync::LazyLock;
-use tilewright_ir::{Fragments, Subgroups};
+use tilewright_ir::{Costs, Fragments, Subgroups};
 use wgpu::{Adapter, CooperativeScalarType, DeviceType, Features};
 
 /// One for the process, and never dropped, so that no driver is unloaded under another thread.
@@ -59,8 +59,8 @@ impl AdapterInfo {
 struct Class {
     preference: u8,
     name: &'static str,
-    /// No API says how many there are, so this is a guess.
-    processors: u32,
+    /// A guess, for where the driver does not say.
+    processors: usize,
 }
 
 impl Class {
@@ -128,7 +128,7 @@ pub(super) fn own_target(adapter: &Adapter) -> Target {
         let extras = extras(adapter);
         target.fragments.iter_mut().for_each(|fragments| fragments.bf16 = extras.bf16_fragments);
         if extras.compute_family.is_some() {
-            target.processor_bytes = 2 * target.workgroup_bytes;
+            target.costs.processor_bytes *= 2;
         }
     }
     target
@@ -152,7 +152,6 @@ pub(super) fn target(adapter: &Adapter, features: Features, limits: &wgpu::Limit
     target.fragments = fragments(adapter, features, &info);
     target.immediate_bytes = if features.contains(Features::IMMEDIATES) { limits.max_immediate_size } else { 0 };
     target.workgroup_bytes = limits.max_compute_workgroup_storage_size;
-    target.processor_bytes = target.workgroup_bytes;
     // Metal passes each array to the kernel as an argument.
     target.max_workgroup_arrays = if info.backend == wgpu::Backend::Metal { 31 } else { u32::MAX };
     target.max_workgroup_size = limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x);
@@ -163,15 +162,27 @@ pub(super) fn target(adapter: &Adapter, features: Features, limits: &wgpu::Limit
         whole_granules(limits.max_storage_buffer_binding_size.min(target.max_buffer_bytes).min(u32::MAX.into()));
     // The widest access is 16 bytes, and kernels know how their views are aligned to that.
     target.binding_alignment = limits.min_storage_buffer_offset_alignment.max(16);
-    target.processors = Class::of(info.device_type).processors;
+    target.costs = costs(adapter, info.device_type, target.workgroup_bytes as usize);
     target.max_submission_work = match info.device_type {
         // Nothing resets a CPU.
         DeviceType::Cpu => u64::MAX,
         // The slowest GPUs with these fragments are far quicker than the slowest without.
         DeviceType::DiscreteGpu if target.fragments.is_some_and(|fragments| fragments.size == 16) => 1 << 42,
-        _ => u64::from(target.processors) << 32,
+        _ => (target.costs.processors as u64) << 32,
     };
     target
+}
+
+#[cfg_attr(not(vulkan), allow(unused_variables, reason = "only Vulkan tells its processors"))]
+fn costs(adapter: &Adapter, kind: DeviceType, workgroup_bytes: usize) -> Costs {
+    let processors = Class::of(kind).processors;
+    #[cfg(vulkan)]
+    let processors = super::vulkan::processors(adapter).unwrap_or(processors);
+    match kind {
+        DeviceType::DiscreteGpu => Costs::discrete(processors, workgroup_bytes),
+        DeviceType::Cpu => Costs::cpu(workgroup_bytes),
+        _ => Costs::integrated(processors, workgroup_bytes),
+    }
 }
 
 fn fragments(adapter: &Adapter, features: Features, info: &wgpu::AdapterInfo) -> Option<Fragments> {

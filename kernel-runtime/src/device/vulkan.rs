@@ -85,6 +85,28 @@ impl Extras {
     }
 }
 
+/// The streaming multiprocessors, compute units or shader cores, if the driver has an extension that tells.
+pub(super) fn processors(adapter: &wgpu::Adapter) -> Option<usize> {
+    // SAFETY: the handle is only queried.
+    let hal = unsafe { adapter.as_hal::<Vulkan>() }?;
+    let query = |extension: &CStr, properties: &mut dyn vk::ExtendsPhysicalDeviceProperties2| {
+        if hal.physical_device_capabilities().supports_extension(extension) {
+            let mut all = vk::PhysicalDeviceProperties2::default().push_next(properties);
+            let instance = hal.shared_instance().raw_instance();
+            // SAFETY: the physical device is of this instance, and has the extension, which needs this function.
+            unsafe { instance.get_physical_device_properties2(hal.raw_physical_device(), &mut all) };
+        }
+    };
+    let mut nvidia = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
+    let mut amd = vk::PhysicalDeviceShaderCoreProperties2AMD::default();
+    let mut arm = vk::PhysicalDeviceShaderCoreBuiltinsPropertiesARM::default();
+    query(ash::nv::shader_sm_builtins::NAME, &mut nvidia);
+    query(ash::amd::shader_core_properties2::NAME, &mut amd);
+    query(ash::arm::shader_core_builtins::NAME, &mut arm);
+    let counts = [nvidia.shader_sm_count, amd.active_compute_unit_count, arm.shader_core_count];
+    counts.into_iter().find(|&count| count > 0).map(|count| count as usize)
+}
+
 /// Of the largest heap that is local to the device. What is free allows for other programs.
 pub(super) fn free_and_total_memory(device: &wgpu::Device) -> Option<(u64, u64)> {
     // SAFETY: the handle is only queried.

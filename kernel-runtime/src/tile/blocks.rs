@@ -115,7 +115,7 @@ fn place_in_patches(across: usize) -> [usize; 2] {
 /// A GPU gains from unrolling. A device that runs on the CPU would only take seconds longer to compile.
 #[device]
 fn repeat(end: usize, step: usize, body: &mut dyn FnMut(usize)) {
-    if target().processors > 2 {
+    if !target().costs.is_cpu {
         #[unroll]
         for k in (0..end).step_by(step) {
             body(k);

@@ -76,6 +76,12 @@ fn access(lines: &View<Any, 2>, [line, at]: [Val<usize>; 2], row_major: bool) ->
     FragmentAccess { memory: lines.memory().id, index, lanes: lanes as u8, stride: stride.constant() as u32, row_major }
 }
 
+/// What the narrowest strips take, through which a workgroup's sums leave.
+pub(super) fn least_strip_bytes(threads: usize, target: &Target) -> usize {
+    let (Some(fragments), Some(subgroups)) = (target.fragments, target.subgroups) else { return 0 };
+    threads / subgroups.max as usize * fragments.size.pow(2) as usize * size_of::<f32>()
+}
+
 /// An array of f32. All strips of one size share theirs, since each subgroup keeps to its own rows of it.
 fn strip_array(sizes: [usize; 2]) -> View<Any, 2> {
     let known = with_tiles(|tiles| tiles.strips.iter().find(|(known, _)| *known == sizes).cloned());
@@ -239,7 +245,7 @@ impl Fragments {
     /// The columns of a strip and the pitch of its rows: as large as can be, without fewer workgroups on a processor.
     fn low_strip_sizes(self, lines: usize) -> [usize; 2] {
         let (used, target) = (with_trace(|trace| trace.workgroup_bytes), target());
-        let (limit, together) = (target.workgroup_bytes as usize, target.processor_bytes as usize);
+        let (limit, together) = (target.workgroup_bytes as usize, target.costs.processor_bytes);
         let bytes = |pitch: usize| used + lines * pitch * size_of::<f32>();
         let share = limit.min(together / (together / bytes(self.size)).max(1));
         let widths = (1..=WIDEST_STRIP / self.size).filter(|&count| self.block[1].is_multiple_of(count));

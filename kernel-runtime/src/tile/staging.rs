@@ -75,13 +75,18 @@ pub(super) enum Ready {
     Held(Vec<Vec<ValueId>>),
 }
 
+/// How many lines an operand has, and their pitch.
+pub(super) fn line_sizes(sizes: [usize; 2], along: usize, dtype: DType) -> [usize; 2] {
+    let padding = WIDEST_BYTES / dtype.size();
+    [sizes[1 - along], sizes[along].next_multiple_of(padding) + padding]
+}
+
 impl Stage {
     /// There is none while the plan is out of date, and the kernel will be traced again.
     pub fn new(operand: Description, form: Form) -> Option<Self> {
         let ((dtype, along), side) = (form.lines(operand)?, form.side);
-        let (name, padding) = (["left_tile", "right_tile"][side], WIDEST_BYTES / dtype.size());
-        let sizes = [operand.sizes[1 - along], operand.sizes[along].next_multiple_of(padding) + padding];
-        let lines = allocate(name, dtype, sizes.map(Val::from).into()).typed();
+        let sizes = line_sizes(operand.sizes, along, dtype);
+        let lines = allocate(["left_tile", "right_tile"][side], dtype, sizes.map(Val::from).into()).typed();
         Some(Self { lines, side, sizes: operand.sizes, along })
     }
 

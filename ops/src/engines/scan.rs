@@ -124,7 +124,7 @@ pub(crate) fn scan(fold: impl Into<Running>, dtype: DType, input: &Tensor, axis:
 /// Along the last axis.
 fn scan_lines(fold: Running, dtype: DType, input: &Tensor, out: &Tensor) -> Result<()> {
     let device = input.device();
-    let (last, processors) = (input.rank() - 1, device.target().processors as usize);
+    let (last, processors) = (input.rank() - 1, device.target().costs.processors);
     let (length, rows) = (input.size(last), input.len() / input.size(last));
     // Where memory runs across many rows, each has a thread of its own.
     let is_across = input.stride(last) > 1 && rows >= THREADS;

@@ -49,7 +49,7 @@ fn partial_norms(tensors: &[View<Any>], parts: &mut View<f32, 2>, #[comptime] la
 /// The norms of tensors without gaps, as the elements of one tensor.
 fn together(tensors: &[&Tensor], lanes: usize, (ord, order): (f64, Order)) -> Result<Tensor> {
     let (device, longest) = (tensors[0].device(), tensors.iter().map(|tensor| tensor.len()).max().unwrap_or(0));
-    let width = longest.div_ceil(THREADS * lanes).min(2 * device.target().processors as usize);
+    let width = longest.div_ceil(THREADS * lanes).min(2 * device.target().costs.processors);
     let parts = Tensor::empty(device, &[tensors.len(), width], DType::F32)?;
     let most = MOST_TENSORS.min(device.target().max_buffers as usize - 1);
     for (number, tensors) in tensors.chunks(most).enumerate() {

@@ -33,7 +33,7 @@ fn blocks(geometry: &Geometry, out: &Tensor, is_transposed: bool) -> (Block, [us
     let axes = if let [down, across] = geometry.axes[..] { [down, across] } else { [flat, geometry.axes[0]] };
     let (height, width) = (out.size(2), out.size(3));
     let units = axes.map(|axis| if is_transposed { axis.stride } else { 1 });
-    let wanted_threads = out.device().target().processors as usize * THREADS_PER_PROCESSOR;
+    let wanted_threads = out.device().target().costs.processors * THREADS_PER_PROCESSOR;
     let most = (MAX_PRODUCTS * units[0] * units[1] / (axes[0].taps * axes[1].taps))
         .min(out.len() / wanted_threads)
         .clamp(1, 32);
@@ -99,7 +99,7 @@ pub(super) fn wgrad(geometry: &Geometry, image: &Tensor, features: &Tensor, grad
     let (block, counts) = blocks(geometry, &features, false);
     let (device, filters) = (features.device(), features.size(1));
     let rounds = (features.size(0) * counts[0] * counts[1]).div_ceil(GRADIENT_THREADS);
-    let splits = (device.target().processors as usize * 8).div_ceil(filters).min(rounds / 2).max(1);
+    let splits = (device.target().costs.processors * 8).div_ceil(filters).min(rounds / 2).max(1);
     let launch = |out: &Tensor| {
         depthwise_weight_gradient::launch(
             Grid::workgroups([filters, splits]),

@@ -161,7 +161,7 @@ impl RowSums {
         let parts = (index.len() / rows / BATCH).next_power_of_two().min(THREADS / runs.min(2));
         let width = runs.next_power_of_two().min(32).min(THREADS / parts);
         let (seats, strips) = (THREADS / parts / width, runs.div_ceil(width));
-        let wanted_blocks = (4 * target.processors as usize).div_ceil(strips);
+        let wanted_blocks = (4 * target.costs.processors).div_ceil(strips);
         let own_rows = rows.div_ceil(wanted_blocks).next_multiple_of(seats).min(MOST_LISTS / parts);
         let capacity = 1 << ((target.workgroup_bytes as usize - RESERVED_BYTES) / 4).ilog2().min(13);
         let long_batch = if index.len() / parts > 1 << 10 { 4 * BATCH } else { BATCH };

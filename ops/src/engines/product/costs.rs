@@ -81,8 +81,6 @@ pub(super) const WIDE: &[Candidate] = &[
     registers([16, 32, 32, 128], 3, [335, 400], [235, 0]),
     registers([8, 128, 16, 128], 5, [545, 610], [190, 45]),
 ];
-/// These fit in WebGPU's 16 KiB of workgroup memory, and are quick to compile.
-pub(super) const PORTABLE: &[Candidate] = WIDE.split_at(2).0;
 /// For elements of 8 bytes, and for a device that runs on the CPU, which takes seconds to compile a larger one.
 pub(super) const SMALLEST: &[Candidate] = &[registers([32, 32, 16, 32], 8, [500, 250], [120, 50])];
 

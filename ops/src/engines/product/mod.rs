@@ -152,7 +152,7 @@ fn join<B: Scalarwise>(partial: &Tensor, result: Prepared, epilogue: Epilogue<'_
     let splits = partial.size(1);
     let width = common_power_of_two(partial.size(3), 16 / partial.dtype().size());
     let runs = partial.len() / splits / width;
-    let team = (partial.device().target().processors as usize * 512 / runs).min(splits / 4).clamp(1, 32);
+    let team = (partial.device().target().costs.processors * 512 / runs).min(splits / 4).clamp(1, 32);
     let team = 1 << team.ilog2();
     let views: SmallVec<[&Tensor; 4]> = result.views.iter().collect();
     let (outputs, addends) = views.split_at(epilogue.outputs);
@@ -232,7 +232,7 @@ fn launch<B: Scalarwise>(
     Schedule { method, tiling, splits, steps }: Schedule,
 ) -> Result<()> {
     // A device that runs on the CPU gains less from this than it would lose by compiling more kernels.
-    if result.views[0].device().target().processors > 2 {
+    if !result.views[0].device().target().costs.is_cpu {
         let [rows, columns, depth] = [(problem.rows, tiling.m), (problem.columns, tiling.n), (problem.depth, tiling.k)]
             .map(|(extent, tile)| extent.is_multiple_of(tile));
         left.indexing.stays_inside = [true, rows, depth];

@@ -45,7 +45,7 @@ pub(super) fn scale(factors: [&Tensor; 2], parts: usize) -> Result<Scaled> {
 
     let copy = |flat: &Tensor| Tensor::empty(device, &[parts, flat.len().next_multiple_of(RUN)], DType::F16);
     let (copies, scales) = ([copy(&left)?, copy(&right)?], Tensor::empty(device, &[2], DType::F32)?);
-    let grid = Grid::workgroups([workgroups.min(4 * device.target().processors as usize), 2]);
+    let grid = Grid::workgroups([workgroups.min(4 * device.target().costs.processors), 2]);
     copy_scaled::launch(grid, &[&left, &right], &extremes, &copies.each_ref(), &scales, parts)?;
 
     let shaped = |side: usize| {

@@ -5,7 +5,7 @@ use super::{
     streaming,
 };
 use std::fmt;
-use tilewright_runtime::{DType, Target, tile::Tiling};
+use tilewright_runtime::{Costs, DType, Target, tile::Tiling};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Schedule {
@@ -48,15 +48,14 @@ pub(super) struct Problem {
     pub is_fused: bool,
 }
 
-/// A second launch, and the wait for the first to drain.
-const JOIN_NS: usize = 4200;
-/// Of partial sums, which are written and read again.
-const JOINED_BYTES_PER_NS: usize = 3200;
-/// Three more launches, and three passes over the factors.
-const SCALING_NS: usize = 14_000;
-const SCALED_BYTES_PER_NS: usize = 900;
+/// These three count launches. This is a second one, and the wait for the first to drain.
+const JOIN: usize = 2;
 /// A fused product stays one launch, unless a split saves more than this.
-const FUSED_JOIN_NS: usize = 20_000;
+const FUSED_JOIN: usize = 10;
+/// Three more launches, each waiting for the one before.
+const SCALING: usize = 7;
+/// Scaling passes over the factors three times, at less than the memory's full speed.
+const SCALING_PASSES: f64 = 3.5;
 const MAX_PARTIAL_BYTES: usize = 32 << 20;
 /// These are the accesses that a tensor needs beyond those that would move it 16 bytes at a time.
 const NARROW_LOADS_PER_NS: usize = 9;
@@ -64,15 +63,15 @@ const NARROW_STORES_PER_NS: usize = 14;
 
 pub(super) fn choose(problem: Problem, target: &Target) -> Schedule {
     let estimates =
-        candidates(problem, target).into_iter().map(|each| each.best_split(problem, target.processors as usize));
+        candidates(problem, target).into_iter().map(|each| each.best_split(problem, &target.costs));
     estimates.min_by_key(|&(time, _)| time).expect("no list of candidates is empty").1
 }
 
 /// The best schedule in registers that splits the depth as `other` does.
 pub(super) fn in_registers(other: Schedule, problem: Problem, target: &Target) -> Schedule {
     let depth = other.steps * other.tiling.k;
-    let fitting = costs::WIDE.iter().filter(|each| depth.is_multiple_of(each.tiling.k));
-    let best = fitting.min_by_key(|each| each.estimate(problem, target.processors as usize, other.splits).0);
+    let fitting = costs::WIDE.iter().filter(|each| depth.is_multiple_of(each.tiling.k) && each.within(problem, target).is_some());
+    let best = fitting.min_by_key(|each| each.estimate(problem, &target.costs, other.splits).0);
     let tiling = best.expect("some step divides every other").tiling;
     Schedule { method: Method::Registers, tiling, splits: other.splits, steps: depth / tiling.k }
 }
@@ -83,7 +82,7 @@ pub(super) fn alternatives(problem: Problem, target: &Target) -> Vec<Schedule> {
     const HOPELESS: usize = 4;
     let mut estimates = Vec::new();
     for candidate in candidates(problem, target) {
-        let estimate = |splits| candidate.estimate(problem, target.processors as usize, splits);
+        let estimate = |splits| candidate.estimate(problem, &target.costs, splits);
         let counts = (1..12).flat_map(|power| [1 << power, 3 << (power - 1)]);
         let mut split: Vec<_> =
             counts.take_while(|&count| count <= candidate.most_splits(problem)).map(estimate).collect();
@@ -96,10 +95,8 @@ pub(super) fn alternatives(problem: Problem, target: &Target) -> Vec<Schedule> {
 }
 
 pub(super) fn candidates(problem: Problem, target: &Target) -> Vec<Candidate> {
-    let is_small = target.workgroup_bytes < 48 << 10 || target.max_workgroup_size < 512;
     let tiled = match problem.dtype {
-        dtype if target.processors <= 2 || dtype.wide().size() > 4 => return costs::SMALLEST.into(),
-        _ if is_small => costs::PORTABLE.into(),
+        dtype if target.costs.is_cpu || dtype.wide().size() > 4 => return costs::SMALLEST.into(),
         DType::F16 if target.fragments.is_some() => costs::HALF.into(),
         DType::Bf16 if target.fragments.is_some_and(|fragments| fragments.bf16) => costs::HALF.into(),
         DType::Bf16 | DType::F32 if target.fragments.is_some() && problem.scalable_bytes.is_some() => {
@@ -114,12 +111,12 @@ pub(super) fn candidates(problem: Problem, target: &Target) -> Vec<Candidate> {
     };
     let streams = problem.rows <= streaming::MOST_ROWS && problem.dtype.is_float();
     let streamed = costs::streamed(problem.rows, problem.dtype, problem.is_along_depth).filter(|_| streams);
-    tiled.into_iter().map(|each| each.within(problem, target)).chain(streamed).collect()
+    tiled.into_iter().filter_map(|each| each.within(problem, target)).chain(streamed).collect()
 }
 
 impl Problem {
-    fn join_ns(self) -> usize {
-        if self.is_fused { FUSED_JOIN_NS } else { JOIN_NS }
+    fn join_ns(self, costs: &Costs) -> usize {
+        costs.launch_ns * if self.is_fused { FUSED_JOIN } else { JOIN }
     }
 
     /// The narrow accesses that so many elements of a factor or the result need.
@@ -134,47 +131,39 @@ impl Problem {
 }
 
 impl Candidate {
-    /// With no more workgroups on a processor than its memory holds, which on a queue that can draw is half as much.
-    fn within(self, problem: Problem, target: &Target) -> Self {
-        const PADDING_BYTES: usize = 16;
-        const STRIP_BYTES_PER_THREAD: usize = 32;
-        let Tiling { m, n, k, .. } = self.tiling;
-        let bytes = (m + n) * (k * DType::F16.size() + PADDING_BYTES) * problem.parts
-            + self.tiling.threads() * STRIP_BYTES_PER_THREAD;
-        match self.method {
-            Method::Fragments | Method::Scaled => {
-                Self { resident: (target.processor_bytes as usize / bytes).clamp(1, self.resident), ..self }
-            }
-            _ => self,
-        }
+    /// If it fits the device, with no more workgroups on a processor than that has the memory for.
+    fn within(self, problem: Problem, target: &Target) -> Option<Self> {
+        let (dtype, parts) = if self.method == Method::Registers { (problem.dtype.wide(), 1) } else { (DType::F16, problem.parts) };
+        let bytes = self.tiling.workgroup_bytes(dtype, parts, target)?;
+        Some(Self { resident: (target.costs.processor_bytes / bytes).clamp(1, self.resident), ..self })
     }
 
-    fn best_split(&self, problem: Problem, processors: usize) -> (usize, Schedule) {
-        let whole = self.estimate(problem, processors, 1);
-        if whole.0 <= problem.join_ns() {
+    fn best_split(&self, problem: Problem, costs: &Costs) -> (usize, Schedule) {
+        let whole = self.estimate(problem, costs, 1);
+        if whole.0 <= problem.join_ns(costs) {
             return whole;
         }
         // As many splits as give each processor a few workgroups, or fill it once or twice.
         let counts = [1, 2, 4, self.resident, 2 * self.resident]
-            .map(|per_processor| (per_processor * processors / self.tiles(problem)).min(self.most_splits(problem)));
+            .map(|per_processor| (per_processor * costs.processors / self.tiles(problem)).min(self.most_splits(problem)));
         let split =
-            counts.into_iter().filter(|&count| count > 1).map(|count| self.estimate(problem, processors, count));
+            counts.into_iter().filter(|&count| count > 1).map(|count| self.estimate(problem, costs, count));
         split.fold(whole, |best, next| if next.0 < best.0 { next } else { best })
     }
 
     /// The time and the schedule for at most this many splits.
-    fn estimate(&self, problem: Problem, processors: usize, splits: usize) -> (usize, Schedule) {
+    fn estimate(&self, problem: Problem, costs: &Costs, splits: usize) -> (usize, Schedule) {
         let steps = self.steps(problem).div_ceil(splits);
         let splits = self.steps(problem).div_ceil(steps);
         let Tiling { m, n, k, .. } = self.tiling;
         let loading = (problem.narrow_accesses(0, m * k) + problem.narrow_accesses(1, k * n)) / NARROW_LOADS_PER_NS;
         let (storing, joining) = match splits {
             1 => (problem.narrow_accesses(2, m * n) / NARROW_STORES_PER_NS, 0),
-            _ => (0, problem.join_ns() + problem.partial_bytes() * splits / JOINED_BYTES_PER_NS),
+            _ => (0, problem.join_ns(costs) + problem.partial_bytes() * splits / costs.bytes_per_ns),
         };
         let scaled_bytes = problem.scalable_bytes.filter(|_| self.method == Method::Scaled);
-        let scaling = scaled_bytes.map_or(0, |bytes| SCALING_NS + bytes / SCALED_BYTES_PER_NS);
-        let workgroups = (self.tiles(problem) * splits).div_ceil(processors);
+        let scaling = scaled_bytes.map_or(0, |bytes| SCALING * costs.launch_ns + (SCALING_PASSES * bytes as f64) as usize / costs.bytes_per_ns);
+        let workgroups = (self.tiles(problem) * splits).div_ceil(costs.processors);
         let rounds = workgroups.div_ceil(self.resident);
         let time = [(rounds, self.first), (workgroups - rounds, self.further)]
             .map(|(count, [step, fixed])| count.saturating_mul(steps * (step + loading) + fixed + storing))
@@ -203,7 +192,7 @@ mod tests {
     #[test]
     fn tiles_follow_the_shape_and_only_few_are_split() {
         let mut target = Target::interpreter();
-        target.processors = 128;
+        target.costs = Costs::discrete(128, 48 << 10);
         let schedule = |[rows, columns, depth]: [usize; 3]| {
             let problem = Problem {
                 batches: 1,
@@ -240,14 +229,35 @@ mod tests {
         };
         let mut target = Target::h100();
         assert_eq!(choose(problem, &target).tiling, Tiling::new(128, 128, 64));
-        target.processor_bytes = target.workgroup_bytes;
+        target.costs.processor_bytes = target.workgroup_bytes as usize;
         assert_eq!(choose(problem, &target).tiling, Tiling::new(128, 128, 32));
+    }
+
+    #[test]
+    fn a_device_is_offered_every_tiling_that_fits_it() {
+        let problem = Problem {
+            batches: 1,
+            rows: 4096,
+            columns: 4096,
+            depth: 4096,
+            dtype: DType::F16,
+            parts: 1,
+            scalable_bytes: None,
+            is_along_depth: true,
+            widths: [8; 3],
+            is_fused: false,
+        };
+        let mut target = Target::direct3d_fxc();
+        assert_eq!(candidates(problem, &target).len(), costs::WIDE.len());
+        (target.fragments, target.subgroups) = (Target::h100().fragments, Target::h100().subgroups);
+        let offered = Vec::from_iter(candidates(problem, &target).iter().map(|each| each.tiling));
+        assert!(offered.contains(&Tiling::new(128, 128, 32)) && !offered.contains(&Tiling::new(128, 128, 64)));
     }
 
     #[test]
     fn splits_cover_the_depth_once_and_bound_their_scratch() {
         let (mut random, mut target) = (fastrand::Rng::with_seed(3), Target::interpreter());
-        target.processors = 128;
+        target.costs = Costs::discrete(128, 48 << 10);
         for _ in 0..2000 {
             let [batches, rows, columns, depth] =
                 [4, 13, 13, 22].map(|bits| 1 + (random.usize(..1 << bits) >> random.u32(..bits)));

@@ -8,8 +8,8 @@ const HELD_ELEMENTS: usize = 32;
 const MOST_CHUNKS: usize = 16;
 /// The threads in a workgroup, unless its teams need more.
 const USUAL_THREADS: usize = 256;
-/// What one processor moves in the time that a launch takes.
-const LAUNCH_BYTES: usize = 128 << 10;
+/// What one processor moves while the others are idle.
+const PROCESSOR_BYTES_PER_NS: usize = 64;
 
 /// A reduction, measured in chunks: the elements that one wide load gives.
 #[derive(Clone, Copy, Debug)]
@@ -77,13 +77,13 @@ impl Work {
         let count = (1 << self.neighbours.trailing_zeros()).clamp(8.min(self.neighbours.next_power_of_two()), 16);
         let (members, depth) = (threads / count, (HELD_ELEMENTS / self.lanes).clamp(2, MOST_CHUNKS));
         let teams = Teams { across: true, lanes: self.lanes, members, count, depth, holds_rows: false };
-        let workgroups = 2 * target.processors as usize;
+        let workgroups = 2 * target.costs.processors;
         (teams, (workgroups / self.bundles.div_ceil(count)).clamp(1, self.chunks.div_ceil(members * depth)))
     }
 
     /// Where chunks lie across rows, neighbouring teams cover at least `run_bytes` of memory.
     fn teams(&self, target: &Target, run_bytes: usize) -> Teams {
-        let processors = target.processors as usize;
+        let processors = target.costs.processors;
         let most_depth = (HELD_ELEMENTS / (self.lanes * self.streams.max(1))).clamp(2, MOST_CHUNKS);
         let side_by_side = (run_bytes / self.chunk_bytes).min(32).min(self.neighbours.next_power_of_two());
         let least_count = if self.across { side_by_side } else { 1 };
@@ -112,11 +112,11 @@ impl Work {
 
     /// A split pays if too few processors would be busy to draw the memory's full bandwidth, for longer than a launch takes.
     fn parts(&self, teams: &Teams, target: &Target) -> usize {
-        let (processors, workgroups) = (target.processors as usize, self.bundles.div_ceil(teams.count));
+        let (processors, workgroups) = (target.costs.processors, self.bundles.div_ceil(teams.count));
         let enough = (processors * 3).div_ceil(4);
         let passes = self.streams + usize::from(self.writes_elements);
         let bytes = self.chunks * self.chunk_bytes * teams.count.min(self.bundles) * passes;
-        if bytes / enough * enough.saturating_sub(workgroups) <= LAUNCH_BYTES {
+        if bytes / enough * enough.saturating_sub(workgroups) <= PROCESSOR_BYTES_PER_NS * target.costs.launch_ns {
             return 1;
         }
         (2 * processors / workgroups).min(self.chunks.div_ceil(teams.members * teams.depth))

@@ -86,7 +86,7 @@ fn assorted_work() -> impl Iterator<Item = Work> {
 #[test]
 fn every_schedule_fits_the_device_and_leaves_no_thread_a_long_row_while_others_idle() {
     let mut large = Target::interpreter();
-    large.processors = 128;
+    large.costs = tilewright_runtime::Costs::discrete(128, 48 << 10);
     for (target, work) in [large, Target::portable()].iter().flat_map(|t| assorted_work().map(move |work| (t, work))) {
         let (teams, parts) = work.schedule(target);
         let workgroups = work.bundles.div_ceil(teams.count) * parts;
@@ -97,6 +97,6 @@ fn every_schedule_fits_the_device_and_leaves_no_thread_a_long_row_while_others_i
         );
         assert!(!teams.holds_rows || parts == 1 && work.chunks.div_ceil(teams.members) == teams.depth, "{context}");
         let rounds = work.chunks.div_ceil(teams.members * teams.depth * parts);
-        assert!(rounds <= 128 || 2 * workgroups >= target.processors as usize, "{context}");
+        assert!(rounds <= 128 || 2 * workgroups >= target.costs.processors, "{context}");
     }
 }

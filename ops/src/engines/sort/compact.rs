@@ -26,7 +26,7 @@ pub(super) struct Chunks {
 
 impl Chunks {
     pub fn of(input: &Tensor) -> Self {
-        let (len, wanted) = (row_len(input), 6 * input.device().target().processors as usize);
+        let (len, wanted) = (row_len(input), 6 * input.device().target().costs.processors);
         let rows = input.len() / len;
         let tiles = len.div_ceil(TILE).div_ceil(wanted.div_ceil(rows));
         Self { rows, count: len.div_ceil(tiles * TILE), tiles }

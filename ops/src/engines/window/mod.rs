@@ -76,7 +76,7 @@ fn run_whole(fold: Fold, axes: [Axis; 2], direction: Direction, inputs: &[&Tenso
         outputs,
         scales: [rows[0], rows[1], columns[0], columns[1]],
         taps: [0, 1].map(|axis| axes[axis].most_taps(direction, sources[axis], out.size(2 + axis))),
-        busy: out.device().target().processors as usize * THREADS_PER_PROCESSOR,
+        busy: out.device().target().costs.processors * THREADS_PER_PROCESSOR,
     };
     if blocks::suits(&job) { blocks::launch(&job) } else { teams::launch(&job) }
 }

@@ -61,3 +61,18 @@ fn every_candidate_is_right_and_free_of_races() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn every_candidate_fits_the_device_that_it_is_offered_to() -> Result<()> {
+    let mut small_with_fragments = Target::lavapipe();
+    small_with_fragments.costs = Target::apple().costs;
+    for (target, dtype) in [(Target::portable(), DType::F32), (small_with_fragments, DType::F16)] {
+        let device = Device::emulate(&target, false)?;
+        let square = Matrix::new(Tensor::empty(&device, &[64, 64], dtype)?, [&[], &[0], &[1]]);
+        for candidate in schedule::candidates(describe([&square, &square], &square, false)?, &target) {
+            let (method, tiling) = (candidate.method, candidate.tiling);
+            check(&device, dtype, [9, 16, tiling.k], true, schedule::Schedule { method, tiling, splits: 1, steps: 1 })?;
+        }
+    }
+    Ok(())
+}
