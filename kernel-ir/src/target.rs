@@ -248,8 +248,14 @@ impl Target {
         let rules = [
             ((1..=1024).contains(&self.max_workgroup_size), "`max_workgroup_size` must be 1 to 1024"),
             ((8 << 10..=1 << 20).contains(&self.workgroup_bytes), "`workgroup_bytes` must be 8 KiB to 1 MiB"),
-            (self.costs.processor_bytes >= self.workgroup_bytes as usize, "`processor_bytes` must be at least `workgroup_bytes`"),
-            (self.costs.processors > 0 && self.costs.bytes_per_ns > 0, "`processors` and `bytes_per_ns` must be at least 1"),
+            (
+                self.costs.processor_bytes >= self.workgroup_bytes as usize,
+                "`processor_bytes` must be at least `workgroup_bytes`",
+            ),
+            (
+                self.costs.processors > 0 && self.costs.bytes_per_ns > 0,
+                "`processors` and `bytes_per_ns` must be at least 1",
+            ),
             (self.max_submission_work > 0, "`max_submission_work` must be at least 1"),
             ((1..=64).contains(&self.max_buffers), "`max_buffers` must be 1 to 64"),
             (alignment.is_power_of_two() && alignment >= 16, "`binding_alignment` must be a power of two from 16 on"),

@@ -42,14 +42,16 @@ impl Tiling {
         };
         let strips = if dtype.size() == 2 {
             let (size, lanes) = (target.fragments?.size as usize, target.subgroups?.max as usize);
-            let divides = self.threads.is_multiple_of(lanes) && [self.m, self.n, self.k].iter().all(|len| len.is_multiple_of(size));
+            let divides = self.threads.is_multiple_of(lanes)
+                && [self.m, self.n, self.k].iter().all(|len| len.is_multiple_of(size));
             divides.then(|| squarest_split(self.threads / lanes, [self.m / size, self.n / size]))??;
             least_strip_bytes(self.threads, target)
         } else {
             squarest_split(self.threads, [self.m, self.n]).map(|_| 0)?
         };
         let bytes = factors * (staged(self.m) + staged(self.n)) + strips;
-        (bytes <= target.workgroup_bytes as usize && self.threads <= target.max_workgroup_size as usize).then_some(bytes)
+        (bytes <= target.workgroup_bytes as usize && self.threads <= target.max_workgroup_size as usize)
+            .then_some(bytes)
     }
 
     /// A workgroup for each tile of a result with these rows and columns.

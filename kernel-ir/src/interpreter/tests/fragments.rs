@@ -8,7 +8,7 @@ const SUM: Type = Type::Fragment(Role::Sum);
 const SUBGROUP_SIZES: [u32; 6] = [4, 8, 16, 32, 64, 128];
 
 fn target(lanes: u32, size: u32) -> Target {
-    let fragments = Some(Fragments { size, from_vectors: true, bf16: true, under_branches: true });
+    let fragments = Some(Fragments { size, from_vectors: true, bf16: true, under_branches: true, spread: None });
     Target { subgroups: Some(Subgroups { min: lanes, max: lanes }), fragments, ..Target::interpreter() }
 }
 

@@ -2,8 +2,10 @@
 //!
 //! The output is seen as a matrix in which each input has some columns. A thread finds the input that has its column.
 
-use super::{GRID_WORDS, MOST_WORDS, Rows, common_power_of_two, flat::view_words, is_large_transpose, merged, widest};
-use crate::{engines::copy::copy_into, engines::split::is_large};
+use super::{
+    GRID_WORDS, MOST_WORDS, Rows, Source, common_power_of_two, flat::view_words, is_large_transpose, merged, widest,
+};
+use crate::engines::{copy::copy_into, recorded, split::is_large};
 use smallvec::SmallVec;
 use tilewright_runtime::{Result, prelude::*};
 
@@ -68,6 +70,15 @@ struct Part<'a> {
 
 /// Fills `out`, a new tensor with this order of axes in memory, with the inputs one after another along `axis`.
 pub(crate) fn join(inputs: &[Tensor], axis: usize, out: &Tensor, order: &[usize]) -> Result<()> {
+    if let [first, second] = inputs
+        && recorded::is_on()
+        && order.last() == Some(&axis)
+        && inputs
+            .iter()
+            .all(|half| !half.is_empty() && half.dtype() == out.dtype() && 2 * half.size(axis) == out.size(axis))
+    {
+        return join_halves([first, second], axis, out);
+    }
     // An input on its own is a plain copy, which splits.
     let is_split = inputs.iter().chain([out]).any(is_large);
     let most_inputs = if is_split { 1 } else { (out.device().target().max_buffers as usize - 1).min(MOST_LOADS) };
@@ -91,6 +102,25 @@ pub(crate) fn join(inputs: &[Tensor], axis: usize, out: &Tensor, order: &[usize]
         group.push(Part { tensor, view });
     }
     flush(&mut group)
+}
+
+#[kernel]
+fn mark_second_half(is_second: &mut View<u32>) {
+    is_second.store(global_id(), Vector::from([global_id() as u32]));
+}
+
+/// As a map, which fuses with its neighbours. A rotary embedding swaps the halves of each row so.
+fn join_halves([first, second]: [&Tensor; 2], axis: usize, out: &Tensor) -> Result<()> {
+    let is_second = Tensor::empty(out.device(), &[2], DType::U32)?;
+    mark_second_half::launch(Grid::covering(2), &is_second)?;
+    let is_second = (axis..out.rank()).try_fold(is_second, |view, _| view.unsqueeze(view.rank()))?;
+    let (mut sizes, mut strides) = (out.sizes().to_vec(), out.strides().to_vec());
+    sizes.splice(axis..=axis, [2, first.size(axis)]);
+    strides.insert(axis, first.size(axis) * out.stride(axis));
+    let halves = out.as_strided(&sizes, &strides, out.offset())?;
+    let sources = [&is_second, &first.unsqueeze(axis)?, &second.unsqueeze(axis)?];
+    let choice = formula!(out.dtype(), |is_second: bool, first: Any, second: Any| select(is_second, second, first));
+    super::run(choice, &sources.map(Source::Tensor), &[&halves])
 }
 
 fn launch(group: &[Part<'_>], axis: usize, region: &Tensor, order: &[usize]) -> Result<()> {

@@ -62,15 +62,15 @@ const NARROW_LOADS_PER_NS: usize = 9;
 const NARROW_STORES_PER_NS: usize = 14;
 
 pub(super) fn choose(problem: Problem, target: &Target) -> Schedule {
-    let estimates =
-        candidates(problem, target).into_iter().map(|each| each.best_split(problem, &target.costs));
+    let estimates = candidates(problem, target).into_iter().map(|each| each.best_split(problem, &target.costs));
     estimates.min_by_key(|&(time, _)| time).expect("no list of candidates is empty").1
 }
 
 /// The best schedule in registers that splits the depth as `other` does.
 pub(super) fn in_registers(other: Schedule, problem: Problem, target: &Target) -> Schedule {
     let depth = other.steps * other.tiling.k;
-    let fitting = costs::WIDE.iter().filter(|each| depth.is_multiple_of(each.tiling.k) && each.within(problem, target).is_some());
+    let fitting =
+        costs::WIDE.iter().filter(|each| depth.is_multiple_of(each.tiling.k) && each.within(problem, target).is_some());
     let best = fitting.min_by_key(|each| each.estimate(problem, &target.costs, other.splits).0);
     let tiling = best.expect("some step divides every other").tiling;
     Schedule { method: Method::Registers, tiling, splits: other.splits, steps: depth / tiling.k }
@@ -133,7 +133,8 @@ impl Problem {
 impl Candidate {
     /// If it fits the device, with no more workgroups on a processor than that has the memory for.
     fn within(self, problem: Problem, target: &Target) -> Option<Self> {
-        let (dtype, parts) = if self.method == Method::Registers { (problem.dtype.wide(), 1) } else { (DType::F16, problem.parts) };
+        let (dtype, parts) =
+            if self.method == Method::Registers { (problem.dtype.wide(), 1) } else { (DType::F16, problem.parts) };
         let bytes = self.tiling.workgroup_bytes(dtype, parts, target)?;
         Some(Self { resident: (target.costs.processor_bytes / bytes).clamp(1, self.resident), ..self })
     }
@@ -144,10 +145,10 @@ impl Candidate {
             return whole;
         }
         // As many splits as give each processor a few workgroups, or fill it once or twice.
-        let counts = [1, 2, 4, self.resident, 2 * self.resident]
-            .map(|per_processor| (per_processor * costs.processors / self.tiles(problem)).min(self.most_splits(problem)));
-        let split =
-            counts.into_iter().filter(|&count| count > 1).map(|count| self.estimate(problem, costs, count));
+        let counts = [1, 2, 4, self.resident, 2 * self.resident].map(|per_processor| {
+            (per_processor * costs.processors / self.tiles(problem)).min(self.most_splits(problem))
+        });
+        let split = counts.into_iter().filter(|&count| count > 1).map(|count| self.estimate(problem, costs, count));
         split.fold(whole, |best, next| if next.0 < best.0 { next } else { best })
     }
 
@@ -162,7 +163,9 @@ impl Candidate {
             _ => (0, problem.join_ns(costs) + problem.partial_bytes() * splits / costs.bytes_per_ns),
         };
         let scaled_bytes = problem.scalable_bytes.filter(|_| self.method == Method::Scaled);
-        let scaling = scaled_bytes.map_or(0, |bytes| SCALING * costs.launch_ns + (SCALING_PASSES * bytes as f64) as usize / costs.bytes_per_ns);
+        let scaling = scaled_bytes.map_or(0, |bytes| {
+            SCALING * costs.launch_ns + (SCALING_PASSES * bytes as f64) as usize / costs.bytes_per_ns
+        });
         let workgroups = (self.tiles(problem) * splits).div_ceil(costs.processors);
         let rounds = workgroups.div_ceil(self.resident);
         let time = [(rounds, self.first), (workgroups - rounds, self.further)]

@@ -6,10 +6,11 @@ mod combine;
 mod embedding;
 mod launch;
 mod pattern;
+mod sources;
 
 pub(super) use pattern::Pattern;
 
-use crate::engines::recorded::{self, Access, FusionStep, Kernel, Node};
+use crate::engines::recorded::{self, Access, FusionStep, Kernel};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 use tilewright_runtime::{Target, capture::Capture};
@@ -29,7 +30,8 @@ pub(super) fn steps_of<T>(capture: &Capture, work: impl FnOnce() -> T) -> (T, Ve
 
 /// Fewer steps that give the storages in `kept` the same values, in an order in which they can run.
 pub(super) fn fuse(mut steps: Vec<FusionStep>, kept: FxHashSet<u64>, target: &Target) -> Vec<FusionStep> {
-    widen_where_read(&mut steps, target);
+    sources::share_constants(&mut steps);
+    sources::widen_where_read(&mut steps, target);
     drop_unused(&mut steps, &kept);
     let mut readers = FxHashMap::<u64, BTreeSet<usize>>::default();
     for (position, step) in steps.iter().enumerate() {
@@ -53,27 +55,6 @@ pub(super) fn fuse(mut steps: Vec<FusionStep>, kept: FxHashSet<u64>, target: &Ta
         (0..later).for_each(|earlier| _ = fuser.merge(earlier, later));
     }
     fuser.finish().0
-}
-
-/// Has each kernel read what a wider dtype was converted from. The conversion would else join the step before it, and be stored.
-fn widen_where_read(steps: &mut [FusionStep], target: &Target) {
-    let mut conversions = FxHashMap::<u64, Kernel>::default();
-    for step in steps {
-        let FusionStep::Kernel(kernel) = step else { continue };
-        let reading_source = |kernel: &Kernel| {
-            let recomputing = |load: &Access| kernel.recomputing(load, conversions.get(&load.buffer.id())?);
-            kernel.loads().filter_map(recomputing).find(|kernel| kernel.fits(target))
-        };
-        while let Some(changed) = reading_source(kernel) {
-            **kernel = changed;
-        }
-        if let ([Node::Load(load), Node::Computed(..)], [store], true) =
-            (&kernel.nodes[..], &kernel.stores[..], kernel.is_map())
-            && load.buffer.dtype().size() < store.access.buffer.dtype().size()
-        {
-            conversions.insert(store.access.buffer.id(), (**kernel).clone());
-        }
-    }
 }
 
 fn drop_unused(steps: &mut Vec<FusionStep>, kept: &FxHashSet<u64>) {
