@@ -51,7 +51,7 @@ impl<T: Number, R: Broadcast<T>> AddAssign<R> for Tile<T> {
     }
 }
 
-/// Sums of products are rescaled where they lie. Rows of fragments must move, but only if some factor is not 1.
+/// Sums of products are rescaled where they lie. Rows of fragments that are not open must move, but only if some factor is not 1.
 impl<T: Number, R: Broadcast<T>> MulAssign<R> for Tile<T> {
     fn mul_assign(&mut self, factors: R) {
         let factors = factors.tile();
@@ -72,6 +72,7 @@ impl<T: Number, R: Broadcast<T>> MulAssign<R> for Tile<T> {
             Layout::Fragments(fragments)
                 if is_by_rows
                     && fragments.matches_teams()
+                    && !fragments.is_open()
                     && target().fragments.is_some_and(|fragments| fragments.under_branches) =>
             {
                 let own = factors.base().elements().values;

@@ -41,7 +41,7 @@ fn attend_in_splits(problem: &Attention, out: &Tensor, log_sums: &Tensor, has_sh
     let table =
         problem.mask.as_ref().filter(|_| !has_short_mask).map(|mask| spans::table(mask, t.m, false)).transpose()?;
     let tiles = queries.div_ceil(t.m);
-    let threads = device.target().costs.processors * 256;
+    let threads = device.target().costs.processors * 128;
     let splits = (threads / (batches * heads * tiles * t.threads())).min(keys / LEAST_SPLIT).max(1);
     let launch = |out: &Tensor, log_sums: &Tensor| {
         attend::launch(

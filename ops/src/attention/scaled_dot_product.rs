@@ -73,8 +73,9 @@ ops! {
         }
         let heads = |tensor: &Tensor| tensor.rank().checked_sub(3).map_or(1, |axis| tensor.size(axis));
         let has_its_heads = enable_gqa || [1, heads(query)].contains(&heads(key));
-        if has_its_heads && check_factors([query, key, value]).is_ok() && dropout_p == 0.0 {
-            return Ok(attention(query, key, value, attn_mask, dropout_p, None, is_causal, scale)?.0);
+        if has_its_heads && check_factors([query, key, value]).is_ok() {
+            let seed = (dropout_p > 0.0).then(|| random_(&Tensor::empty(query.device(), &[], DType::I64)?)).transpose()?;
+            return Ok(attention(query, key, value, attn_mask, dropout_p, seed.as_ref(), is_causal, scale)?.0);
         }
         let [key, value] = [key, value].map(|own| if enable_gqa { for_each_head(own, query) } else { Ok(own.clone()) });
         with_stored_scores([query, &key?, &value?], attn_mask, dropout_p, is_causal, scale)

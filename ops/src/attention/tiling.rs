@@ -1,7 +1,7 @@
 //! The tiles of attention: `m` queries, or keys, stay in a workgroup, and the others pass by `n` at a time.
 
 use super::problem::Attention;
-use tilewright_runtime::{DType, Target, Tensor, prelude::Tiling};
+use tilewright_runtime::{DType, Fragments, Target, Tensor, prelude::Tiling};
 
 /// What a kernel gives: the result, or the gradient of the queries, or those of the keys and values.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +27,7 @@ pub(super) fn tiling(target: &Target, pass: Pass, problem: &Attention) -> Tiling
     let fragments = target.fragments.filter(|fragments| dtype == DType::F16 || dtype == DType::Bf16 && fragments.bf16);
     let (m, n, threads) = match (fragments, target.subgroups) {
         (Some(fragments), Some(subgroups)) => {
-            on_fragments(pass, depth, held, fragments.size as usize, subgroups.max as usize)
+            on_fragments(pass, depth, held, fragments, subgroups.max as usize, target.workgroup_bytes as usize)
         }
         _ => in_registers(pass, depth, held, target.workgroup_bytes as usize),
     };
@@ -35,15 +35,19 @@ pub(super) fn tiling(target: &Target, pass: Pass, problem: &Attention) -> Tiling
 }
 
 /// Each subgroup has whole rows. With two rows of fragments it uses each operand twice, if its registers can hold them.
-fn on_fragments(pass: Pass, depth: usize, held: usize, size: usize, lanes: usize) -> (usize, usize, usize) {
-    if size < 16 {
+fn on_fragments(pass: Pass, depth: usize, held: usize, fragments: Fragments, lanes: usize, limit: usize) -> (usize, usize, usize) {
+    let size = fragments.size as usize;
+    if size < 16 || limit < 48 << 10 {
         return (2 * size, size, 2 * lanes);
     }
-    let subgroups = held.div_ceil(size).next_power_of_two().min(4);
+    // Unless fragments show their elements, the scores take workgroup memory too.
+    let (subgroups, is_open) = (held.div_ceil(size).next_power_of_two().min(4), fragments.spread.is_some());
     let (rows, n) = match (pass, depth) {
         (Pass::Forward, ..=64) if held > 4 * size => (2, 32),
-        (Pass::Forward, ..=128) => (1, 32),
-        (_, ..=64) => (1, 32),
+        (Pass::Queries, ..=64) if held > 4 * size && is_open => (2, 32),
+        (Pass::Forward, ..=128) | (Pass::Keys, ..=64) if subgroups == 4 && is_open => (1, 64),
+        (Pass::Queries, ..=128) if is_open => (1, 32),
+        (Pass::Forward, ..=128) | (_, ..=64) => (1, 32),
         _ => (1, 16),
     };
     (subgroups * rows * size, n, subgroups * lanes)

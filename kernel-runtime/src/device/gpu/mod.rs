@@ -85,6 +85,7 @@ impl Gpu {
             && target.rounds_to_f16
         {
             fragments.spread = probes::spread(&self.context, fragments.size, subgroups.max)?;
+            target.rounds_to_bf16 = fragments.bf16 && probes::rounds_to_bf16(&self.context)?;
         }
         Ok(())
     }

@@ -49,7 +49,7 @@ impl Recipe {
             immediate_bytes: if shader.immediates { kernel.parameters.len() as u32 * 4 } else { 0 },
             may_loop_forever,
             multiplies_fragments: kernel.values.iter().any(|value| matches!(value.op, Op::FragmentMulAdd(..))),
-            converts_to_bf16: target.fragments.is_some_and(|fragments| fragments.bf16)
+            converts_to_bf16: target.rounds_to_bf16
                 && kernel.values.iter().any(|value| matches!(value.op, Op::Unary(Unary::RoundToBf16, _))),
         }
     }

@@ -5,7 +5,7 @@ use naga::back::spv;
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use rustc_hash::FxHashMap;
-use spirv::{Capability, CooperativeMatrixUse, FPEncoding, LoopControl, Op};
+use spirv::{Capability, CooperativeMatrixUse, ExecutionMode, FPEncoding, LoopControl, Op};
 
 const HEADER_WORDS: usize = 5;
 /// The word of the header that is past every id.
@@ -64,7 +64,10 @@ fn compile(source: &str, checks: wgpu::ShaderRuntimeChecks, converts_to_bf16: bo
         operands.into_iter().for_each(|at| code[at].operands[1] = bf16);
         let pair = fresh(&mut header[BOUND]);
         declare_bf16(&mut code, [bf16, pair]);
-        code = pack_by_conversion(&code, [bf16, pair], &mut header[BOUND]);
+        if converts_to_bf16 {
+            code = pack_by_conversion(&code, [bf16, pair], &mut header[BOUND]);
+            round_to_nearest(&mut code);
+        }
     }
     let code = reach_elements(&code, &mut header[BOUND]);
     for Instruction { op, operands } in code {
@@ -149,6 +152,16 @@ fn declare_bf16(code: &mut Vec<Instruction>, [bf16, pair]: [u32; 2]) {
         .map(|&each| Instruction::new(Op::Capability, &[each as u32]));
     let declarations = capabilities.chain([Instruction::new(Op::Extension, &text("SPV_KHR_bfloat16"))]);
     code.splice(after_capabilities..after_capabilities, declarations);
+}
+
+/// Unless it is told, a driver may cut bf16 off.
+fn round_to_nearest(code: &mut Vec<Instruction>) {
+    let mode_at = code.iter().position(|each| each.is(Op::ExecutionMode)).expect("a workgroup has a size");
+    let main = code[mode_at].operands[0];
+    code.insert(mode_at, Instruction::new(Op::ExecutionMode, &[main, ExecutionMode::RoundingModeRTE as u32, 16]));
+    let after_capabilities = code.iter().take_while(|each| each.is(Op::Capability)).count();
+    code.insert(after_capabilities, Instruction::new(Op::Extension, &text("SPV_KHR_float_controls")));
+    code.insert(0, Instruction::new(Op::Capability, &[Capability::RoundingModeRTE as u32]));
 }
 
 /// Replaces each call of the printer's `pack_bf16`, which rounds in integers.
