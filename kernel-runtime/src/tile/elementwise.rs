@@ -108,7 +108,8 @@ pub trait TileOps: Sized {
     fn cast<U: Scalar>(self) -> Tile<U> {
         let converted = |element: Val<Self::Element>, _| {
             let result = element.cast::<U>();
-            let device_rounds = result.dtype() == DType::F16 || result.dtype() == DType::Bf16 && target().rounds_to_bf16;
+            let device_rounds =
+                result.dtype() == DType::F16 || result.dtype() == DType::Bf16 && target().rounds_to_bf16;
             if element.dtype() == DType::F32 && device_rounds {
                 with_tiles(|tiles| tiles.unrounded.insert(result.id(), element.id()));
             }

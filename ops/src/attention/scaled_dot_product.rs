@@ -1,6 +1,7 @@
 //! PyTorch's attention. What the fused kernels do not take is two products and a softmax.
 
 use super::{attention, problem::check_factors};
+use crate::random_;
 use crate::{
     checks::{broadcasts, renaming},
     copy::{converted, widened},

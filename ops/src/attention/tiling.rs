@@ -35,7 +35,14 @@ pub(super) fn tiling(target: &Target, pass: Pass, problem: &Attention) -> Tiling
 }
 
 /// Each subgroup has whole rows. With two rows of fragments it uses each operand twice, if its registers can hold them.
-fn on_fragments(pass: Pass, depth: usize, held: usize, fragments: Fragments, lanes: usize, limit: usize) -> (usize, usize, usize) {
+fn on_fragments(
+    pass: Pass,
+    depth: usize,
+    held: usize,
+    fragments: Fragments,
+    lanes: usize,
+    limit: usize,
+) -> (usize, usize, usize) {
     let size = fragments.size as usize;
     if size < 16 || limit < 48 << 10 {
         return (2 * size, size, 2 * lanes);

@@ -34,9 +34,11 @@ pub(super) fn rounds_to_bf16(context: &Context) -> Result<bool> {
         f32::MAX, f32::MIN, 3.39e38, f32::INFINITY, 1e-39, -3e-40, 1.175_49e-38, -0.0,
     ];
     let checks = wgpu::ShaderRuntimeChecks::unchecked();
-    let module = super::spirv::module(context, &wgsl::bf16_probe(), checks, true).map_err(|cause| context.fail(cause))?;
+    let module =
+        super::spirv::module(context, &wgsl::bf16_probe(), checks, true).map_err(|cause| context.fail(cause))?;
     let results = run(context, &module, &[&VALUES[..], &[0.0; 8]].concat())?;
-    Ok(bytemuck::cast_slice::<_, u16>(&results[VALUES.len()..]) == VALUES.map(|value| crate::bf16::from_f32(value).to_bits()))
+    Ok(bytemuck::cast_slice::<_, u16>(&results[VALUES.len()..])
+        == VALUES.map(|value| crate::bf16::from_f32(value).to_bits()))
 }
 
 /// How fragments of this size are spread over a subgroup of `lanes`, if it is in a way that tiles can use.

@@ -169,14 +169,7 @@ impl<B: Scalarwise> Reduction<'_, B> {
                     &merged,
                     plan.fold,
                 )?;
-                let batches = work.chunks.div_ceil(teams.members * teams.depth);
-                launches.finish(
-                    &ReductionPlan { phase: Phase::Merged, ..plan },
-                    &views,
-                    &[merged],
-                    batches.min(4 * parts),
-                    true,
-                )
+                launches.finish(&ReductionPlan { phase: Phase::Merged, ..plan }, &views, &[merged], parts, true)
             }
             Portion::Whole => launches.finish(&plan, &views, &launches.fold(device, &plan, states)?, parts, true),
             Portion::Fold(all) => {

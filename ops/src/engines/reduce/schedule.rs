@@ -77,7 +77,7 @@ impl Work {
         let count = (1 << self.neighbours.trailing_zeros()).clamp(8.min(self.neighbours.next_power_of_two()), 16);
         let (members, depth) = (threads / count, (HELD_ELEMENTS / self.lanes).clamp(2, MOST_CHUNKS));
         let teams = Teams { across: true, lanes: self.lanes, members, count, depth, holds_rows: false };
-        let workgroups = 2 * target.costs.processors;
+        let workgroups = 3 * target.costs.processors;
         (teams, (workgroups / self.bundles.div_ceil(count)).clamp(1, self.chunks.div_ceil(members * depth)))
     }
 

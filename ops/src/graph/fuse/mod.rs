@@ -10,7 +10,10 @@ mod sources;
 
 pub(super) use pattern::Pattern;
 
-use crate::engines::recorded::{self, Access, FusionStep, Kernel};
+use crate::engines::{
+    product::COLUMN,
+    recorded::{self, Access, Core, FusionStep, Kernel},
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 use tilewright_runtime::{Target, capture::Capture};
@@ -145,6 +148,9 @@ impl Fuser<'_> {
         if host.is_map() && host.len() != guest.len() {
             return None;
         }
+        if slows_a_product(host, guest) {
+            return None;
+        }
         let links = links(host, guest);
         if links.is_empty() || self.is_separated(a, b) || self.is_separated(b, a) {
             return None;
@@ -182,6 +188,15 @@ impl Fuser<'_> {
         }
         (steps, self.kept)
     }
+}
+
+/// A large, deep product has too few threads to hide its wait for a second tensor, which a launch of its own reads sooner.
+fn slows_a_product(host: &Kernel, guest: &Kernel) -> bool {
+    const LEAST_RESULTS: usize = 1 << 22;
+    const LEAST_DEPTH: usize = 512;
+    let Core::Product(matrices) = &host.core else { return false };
+    let whole_loads = guest.loads().filter(|load| load.repeats(&guest.sizes) == 1);
+    host.len() >= LEAST_RESULTS && matrices[0].extent(COLUMN) >= LEAST_DEPTH && whole_loads.count() > 1
 }
 
 /// Pairs of accesses, the host's and the guest's, that could say which of their indices go together.
