@@ -1,6 +1,9 @@
 """`torch.compile(..., backend="tilewright")` against eager PyTorch on the CPU."""
 
 import copy
+import os
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -11,6 +14,7 @@ from torch.utils.checkpoint import checkpoint
 
 import tilewright
 import tilewright.torch
+from tilewright.torch._program import Program
 
 DEVICE = "tilewright"
 
@@ -93,6 +97,96 @@ def test_one_graph_serves_changing_sizes():
         (ours, count), (theirs, _) = fused(x.to(DEVICE)), function(x)
         gradients = [torch.autograd.grad(y.sum(), x) for y in (ours, theirs)]
         assert_close((ours.cpu(), count, gradients[0]), (theirs, rows * 2, gradients[1]))
+
+
+def test_after_its_second_size_a_graph_is_neither_lowered_nor_compiled_again(tmp_path):
+    script = """if True:
+        import os, torch, tilewright.torch
+        from tilewright.torch import _program
+        lowered, lower = [], _program.lower
+        _program.lower = lambda *args: (lowered.append(1), lower(*args))[1]
+        function = lambda x, w: ((x * w + 1).softmax(-1).reshape(-1, 8)[1:] / x.shape[0]).tanh()
+        fused, counts = torch.compile(function, backend="tilewright"), []
+        for rows in (4, 5, 6, 7):
+            x, w = torch.randn(rows, 16, requires_grad=True), torch.randn(16)
+            ours, theirs = fused(x.to("tilewright"), w.to("tilewright")), function(x, w)
+            gradients = [torch.autograd.grad(y, x, y) for y in (ours, theirs)]
+            torch.testing.assert_close((ours.cpu(), gradients[0]), (theirs, gradients[1]))
+            counts.append((len(lowered), len(os.listdir(os.environ["TILEWRIGHT_DUMP"]))))
+        assert min(counts[0]) > 0 and counts[0] < counts[1] == counts[2] == counts[3], counts
+    """
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"TILEWRIGHT_DUMP": str(tmp_path)}, check=True)
+
+
+def extra_memory(call):
+    before = torch.tilewright.memory_allocated()
+    torch.tilewright.reset_peak_memory_stats()
+    call()
+    return torch.tilewright.max_memory_allocated() - before
+
+
+UPDATES = {
+    "index_copy": lambda cache, at, row: cache.index_copy_(0, at, row),
+    "index_put": lambda cache, at, row: cache.__setitem__(at, row),
+    "slice": lambda cache, at, row: cache.__setitem__(slice(3, 4), row),
+    "twice": lambda cache, at, row: cache.index_add_(0, at, row).index_add_(0, at + 1, row * cache[3]),
+}
+
+
+@pytest.mark.parametrize("name", UPDATES)
+def test_a_static_cache_is_written_where_it_is(name):
+    def step(cache, at, row):
+        before = cache[3] + 1
+        UPDATES[name](cache, at, row * 2)
+        return before + cache[3:5].sum(0)
+
+    theirs = (torch.randn(2048, 8), torch.tensor([3]), torch.randn(1, 8))
+    ours, fused = [tensor.to(DEVICE) for tensor in theirs], compiled(step)
+    for _ in range(2):
+        assert_close((fused(*ours).cpu(), ours[0].cpu()), (step(*theirs), theirs[0]))
+    assert extra_memory(lambda: fused(*ours)) < ours[0].nbytes / 4
+
+
+def test_a_cache_is_copied_where_its_old_or_new_values_must_last():
+    def shifts_itself(cache, at):
+        return cache.index_copy_(0, at, cache[:2].clone()).sum()
+
+    def is_saved(cache, at, weight):
+        cache[at] = 7.0
+        return (cache.clone() * weight).sum()
+
+    cache, at = torch.arange(4.0, device=DEVICE), torch.tensor([1, 2], device=DEVICE)
+    assert (compiled(shifts_itself)(cache, at).item(), cache.tolist()) == (4, [0, 0, 1, 3])
+    weight = torch.ones(4, device=DEVICE, requires_grad=True)
+    total = compiled(is_saved)(cache, at, weight)
+    cache.zero_()
+    assert torch.autograd.grad(total, weight)[0].tolist() == [0, 7, 7, 3]
+
+
+def test_a_step_that_writes_its_inputs_is_one_call_into_rust(monkeypatch):
+    def step(cache, length, row):
+        cache.index_copy_(0, length[None], row)
+        length.add_(1)
+        return cache.sum(0)
+
+    cache, length = torch.zeros(4, 2, device=DEVICE), torch.tensor(0, device=DEVICE)
+    programs, start = [], Program.__init__
+    monkeypatch.setattr(Program, "__init__", lambda self, *args: (programs.append(self), start(self, *args))[1])
+    fused = compiled(step)
+    assert [fused(cache, length, torch.ones(1, 2, device=DEVICE))[0].item() for _ in range(3)] == [1, 2, 3]
+    assert [len(program._steps) for program in programs] == [1] and length.item() == 3
+
+
+def test_a_backward_graph_frees_each_saved_activation_after_its_last_use():
+    def function(x, weights):
+        for weight in weights:
+            x = (x @ weight).tanh()
+        return x.sum()
+
+    # Each gradient takes as much memory as an activation gives back.
+    weights = [torch.randn(32, 32, device=DEVICE, requires_grad=True) for _ in range(24)]
+    loss = compiled(function)(torch.randn(32, 32, device=DEVICE), weights)
+    assert extra_memory(loss.backward) <= 4 * weights[0].nbytes
 
 
 def test_calls_that_cannot_fuse_run_between_those_that_can():

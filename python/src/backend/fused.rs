@@ -5,12 +5,12 @@ use crate::{Error, device, raise, value};
 use pyo3::prelude::*;
 use pyo3::{
     intern,
-    types::{PyList, PyTuple},
+    types::{PyBool, PyFloat, PyInt, PyList, PyTuple, PyType},
 };
 use std::collections::{HashMap, hash_map::Entry};
-use tilewright::ops::graph::{Argument, CompiledGraph, Graph, InputKind, Variable};
-use tilewright::ops::{Value, with_default_float};
-use tilewright::{DType, Tensor};
+use tilewright::ops::graph::{Argument, CompiledGraph, Graph, InputKind, Variable, call_each};
+use tilewright::ops::{Value, find, with_default_float};
+use tilewright::{DType, Device, Tensor};
 
 /// An input of a graph that is being built, or the result of a call.
 #[pyclass(name = "_Variable", module = "tilewright", frozen)]
@@ -37,8 +37,15 @@ impl Builder {
         Self(Graph::new())
     }
 
-    fn input(&mut self, name: &str) -> PyVariable {
-        PyVariable(self.0.input(name, InputKind::Tensor(None)))
+    /// `kind` is `int`, `float`, `bool` or `torch.Tensor`.
+    fn input(&mut self, name: &str, kind: &Bound<'_, PyType>) -> PyResult<PyVariable> {
+        let kind = match kind {
+            _ if kind.is_subclass_of::<PyBool>()? => InputKind::Bool,
+            _ if kind.is_subclass_of::<PyInt>()? => InputKind::Int,
+            _ if kind.is_subclass_of::<PyFloat>()? => InputKind::Float,
+            _ => InputKind::Tensor(None),
+        };
+        Ok(PyVariable(self.0.input(name, kind)))
     }
 
     /// A variable for the result, or for each of `count` results.
@@ -47,40 +54,77 @@ impl Builder {
         Ok(self.0.add(name, arguments, count).map_err(raise)?.into_iter().map(PyVariable).collect())
     }
 
-    /// Integers become `default_dtype` where a result must be a float.
-    fn compile(&mut self, outputs: Vec<PyRef<'_, PyVariable>>, default_dtype: &Bound<'_, PyAny>) -> PyResult<Fused> {
-        outputs.iter().try_for_each(|output| self.0.output(output.0)).map_err(raise)?;
+    /// `stores` has pairs of an input and the value that it gets at the end. `shown` has the positions of the inputs that an
+    /// output may be a view of. Integers become `default_dtype` where a result must be a float.
+    fn compile(
+        &mut self,
+        outputs: Vec<PyRef<'_, PyVariable>>,
+        stores: Vec<PyRef<'_, PyVariable>>,
+        shown: Vec<usize>,
+        default_dtype: &Bound<'_, PyAny>,
+        has_changing_sizes: bool,
+    ) -> PyResult<Fused> {
+        outputs.iter().chain(&stores).try_for_each(|output| self.0.output(output.0)).map_err(raise)?;
         let Value::DType(float) = value::item(default_dtype).map_err(raise)? else {
             return Err(Error::new_err(format!("{default_dtype} is no dtype")));
         };
         let device = device(default_dtype.py())?;
-        Ok(Fused(with_default_float(float, || self.0.compile(device))))
+        let graph = with_default_float(float, || self.0.compile(device));
+        let graph = if has_changing_sizes { graph.with_changing_sizes() } else { graph };
+        Ok(Fused { graph, output_count: outputs.len(), shown })
     }
 }
 
-/// A graph from a list of `torch.Tensor`s of the device to a tuple of them.
+/// A graph from a list of numbers and `torch.Tensor`s of the device to a tuple of tensors.
 ///
 /// Tensors that share our storage share PyTorch's too, since that is how it knows that they alias.
 #[pyclass(name = "_Fused", module = "tilewright", frozen)]
-pub(super) struct Fused(CompiledGraph);
+pub(super) struct Fused {
+    /// Its outputs are the real ones, and then the pairs to store.
+    graph: CompiledGraph,
+    output_count: usize,
+    shown: Vec<usize>,
+}
 
 #[pymethods]
 impl Fused {
+    /// Empties the list, so that an input which nothing else holds is freed after the last launch that reads it.
     fn __call__<'py>(&self, inputs: &Bound<'py, PyList>) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut values) = (inputs.py(), Vec::with_capacity(inputs.len()));
-        for (object, input) in inputs.iter().zip(self.0.graph().inputs()) {
-            let tensor = unwrap(&object, Uploads::All).map_err(|error| raise(error.for_argument(&input.name)))?;
-            values.push(Value::Tensor(tensor));
+        for (object, input) in inputs.iter().zip(self.graph.graph().inputs()) {
+            let value = match input.kind {
+                InputKind::Tensor(_) => unwrap(&object, Uploads::All).map(Value::Tensor),
+                _ => value::item(&object),
+            };
+            values.push(value.map_err(|error| raise(error.for_argument(&input.name)))?);
         }
+        // The value is kept as well, so that no other storage can take its id.
+        let kept: Vec<_> =
+            self.shown.iter().filter_map(|&at| Some((values.get(at)?.clone(), inputs.get_item(at).ok()?))).collect();
+        let mut holders: HashMap<_, _> =
+            kept.iter().filter_map(|(value, object)| Some((storage(value)?, object.clone()))).collect();
+        inputs.del_slice(0, inputs.len())?;
         crate::modes::follow_torch(py)?;
-        let results = py.detach(|| self.0.run(&values)).map_err(raise)?;
-        let mut holders: HashMap<_, _> = values.iter().filter_map(storage).zip(inputs).collect();
+        let device = device(py)?;
+        let results = py.detach(|| self.run(device, values)).map_err(raise)?;
         let output = |result: Value| match (storage(&result).map(|key| holders.entry(key)), result) {
             (Some(Entry::Occupied(holder)), Value::Tensor(tensor)) => alias(holder.get(), &tensor),
             (Some(Entry::Vacant(place)), result) => Ok(place.insert(wrap_value(py, result)?).clone()),
             (_, result) => wrap_value(py, result),
         };
         PyTuple::new(py, results.into_iter().map(output).collect::<PyResult<Vec<_>>>()?).map(Bound::into_any)
+    }
+}
+
+impl Fused {
+    fn run(&self, device: &Device, inputs: Vec<Value>) -> tilewright::Result<Vec<Value>> {
+        let mut results = self.graph.run_taking(inputs)?;
+        let stores: Vec<_> = results[self.output_count..].chunks(2).map(<[_]>::to_vec).collect();
+        if !stores.is_empty() {
+            call_each(device, find("aten.copy_.default")?, &stores)?;
+        }
+        results.truncate(self.output_count);
+        Ok(results)
     }
 }
 

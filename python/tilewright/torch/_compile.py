@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import torch
@@ -17,12 +17,11 @@ from torch.utils.checkpoint import CheckpointPolicy
 from .._tilewright import Error
 from ._aliasing import Views, apart, needs_real_storage, overlap_test, spell_out_copies
 from ._checks import checked
+from ._in_place import base
 from ._lowering import can_lower
-from ._program import Program, base, log
+from ._program import Program, log
 from ._table import COMPOSITIONS, NAME, Function, Operator, aten, is_pending
 
-#: The sets of sizes that a graph with symbolic ones keeps a program for.
-_MOST_PROGRAMS = 64
 _MODES = ("default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
 
 
@@ -31,17 +30,6 @@ def _decompositions() -> dict[Operator, Function]:
     further = get_decompositions([aten.masked_fill])
     table = {**core_aten_decompositions(), **further, **COMPOSITIONS}
     return {op: checked(op, function) for op, function in table.items() if not can_lower(op)}
-
-
-def _symbols(graph: fx.Graph) -> dict[Any, tuple[int, int | None]]:
-    """For each symbolic size, the input that has its value, and the axis if that is a tensor."""
-    found: dict[Any, tuple[int, int | None]] = {}
-    for position, node in enumerate(graph.find_nodes(op="placeholder")):
-        value = node.meta.get("val")
-        for axis, size in enumerate(value.shape) if isinstance(value, Tensor) else [(None, value)]:
-            if isinstance(size, torch.SymInt) and size.node.expr.is_Symbol:
-                found.setdefault(size.node.expr, (position, axis))
-    return found
 
 
 def _upload_constants(module: fx.GraphModule) -> None:
@@ -121,16 +109,16 @@ class _Compiler:
         return self.runner(module, slice(0), is_backward=True)
 
     def runner(self, module: fx.GraphModule, visible: slice, is_backward: bool) -> Function:
-        symbols, default_dtype = _symbols(module.graph), self.default_dtype
+        default_dtype = self.default_dtype
 
-        @lru_cache(_MOST_PROGRAMS)
-        def program(*sizes: int) -> Program:
+        # Constants are uploaded at the first call, since PyTorch makes no real tensors while it compiles.
+        @cache
+        def program() -> Program:
             _upload_constants(module)
-            return Program(module, dict(zip(symbols, sizes, strict=True)), visible, is_backward, default_dtype)
+            return Program(module, visible, is_backward, default_dtype)
 
         def run(inputs: list[Any]) -> list[Any]:
-            sizes = (inputs[at] if axis is None else inputs[at].shape[axis] for at, axis in symbols.values())
-            return program(*sizes)(inputs)
+            return program()(inputs)
 
         # The inputs then come as one list, and emptying it frees them.
         run._boxed_call = True  # type: ignore[attr-defined]

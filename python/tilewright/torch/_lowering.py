@@ -14,7 +14,7 @@ class Emitter:
     def __init__(self) -> None:
         self.builder = _Builder()
         #: An empty tensor, which tells `new_empty` and the like their device.
-        self.anchor = self.builder.input("the device")
+        self.anchor = self.builder.input("the device", torch.Tensor)
 
     def __call__(self, name: object, *args: Any) -> _Variable:
         return self.builder.call(str(name), args, None)[0]
@@ -32,7 +32,7 @@ class Emitter:
 class Like:
     """The sizes and dtype of a result."""
 
-    def __init__(self, shape: list[int], dtype: torch.dtype) -> None:
+    def __init__(self, shape: list[Any], dtype: torch.dtype) -> None:
         self.shape, self.dtype = shape, dtype
 
 
@@ -103,8 +103,9 @@ def _scatter(view: Operator) -> Rule:
     return rule
 
 
-_RULES[aten.slice_scatter.default] = _scatter(aten.slice.Tensor)
-_RULES[aten.select_scatter.default] = _scatter(aten.select.int)
+#: Each with the view that it writes through.
+_VIEWS = {aten.slice_scatter.default: aten.slice.Tensor, aten.select_scatter.default: aten.select.int}
+_RULES.update({op: _scatter(view) for op, view in _VIEWS.items()})
 
 
 @_rule(aten._native_batch_norm_legit_functional.default)
@@ -142,13 +143,40 @@ def can_lower(op: Operator) -> bool:
     return not (op._schema.is_mutable or torch.Tag.nondeterministic_seeded in op.tags or native(op).reads_back)
 
 
-def lower(emit: Emitter, op: Operator, like: Like | list[Like | None], args: Any, kwargs: dict[str, Any]) -> Any:
-    """The variable for the result, or a list with one for each."""
-    by_position = [
+def _by_position(op: Operator, args: Any, kwargs: dict[str, Any]) -> list[Any]:
+    return [
         args[position] if position < len(args) else kwargs.get(parameter.name, parameter.default_value)
         for position, parameter in enumerate(op._schema.arguments)
         if op in AUTHORED or parameter.name not in ("device", "pin_memory")
     ]
+
+
+def lower(emit: Emitter, op: Operator, like: Like | list[Like | None], args: Any, kwargs: dict[str, Any]) -> Any:
+    """The variable for the result, or a list with one for each."""
+    by_position = _by_position(op, args, kwargs)
     if op in _RULES:
         return _RULES[op](emit, like, *by_position)
     return emit.several(len(like), op, *by_position) if isinstance(like, list) else emit(op, *by_position)
+
+
+#: Operators that change a part of their first argument, each with its form that does so in place.
+_IN_PLACE = {
+    op: in_place
+    for name in ("index_add", "index_copy", "index_fill", "index_put", "scatter", "scatter_add")
+    for op in NATIVE
+    if op.overloadpacket.__name__ == name
+    and (in_place := getattr(getattr(aten, f"{name}_"), op._overloadname, None)) in NATIVE
+}
+
+
+def can_lower_in_place(op: Any) -> bool:
+    return op in _IN_PLACE or op in _VIEWS
+
+
+def lower_in_place(emit: Emitter, op: Operator, args: Any, kwargs: dict[str, Any]) -> None:
+    """Writes the result over the first argument."""
+    input, *rest = _by_position(op, args, kwargs)
+    if op in _VIEWS:
+        emit(aten.copy_.default, emit(_VIEWS[op], input, *rest[1:]), rest[0])
+    else:
+        emit(_IN_PLACE[op], input, *rest)

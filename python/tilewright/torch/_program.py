@@ -12,22 +12,24 @@ from torch._ops import OpOverload
 from torch.fx.node import map_arg
 from torch.utils._pytree import tree_leaves
 
-from ._lowering import Emitter, Like, can_lower, lower
-from ._table import NAME, aten, is_pending, is_view
+from ._in_place import base, is_view_node, update_in_place
+from ._lowering import Emitter, Like, can_lower, can_lower_in_place, lower, lower_in_place
+from ._sizes import Sizes, Symbolic
+from ._table import NAME, aten, is_pending
 
 log = logging.getLogger("tilewright.torch")
-#: A backward graph is cut into at most so many steps, and the activations that each has used are freed after it.
-_RELEASES = 8
-#: Nothing before one of these fuses with it, so a cut there costs no launch.
-_PRODUCTS = (aten.convolution_backward.default, aten.mm.default, aten.bmm.default)
 #: Their results keep the gaps and the offset of their first argument.
 _SCATTERS = (aten.slice_scatter.default, aten.select_scatter.default, aten.diagonal_scatter.default)
-_SYMBOLIC = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
+#: What has a value in each call.
+_Key = fx.Node | Symbolic
+#: Stands for the first input of each graph in Rust, which is `Emitter.anchor`.
+_ANCHOR = object()
 
 
 class _Step(NamedTuple):
     run: Callable[[list[Any]], Sequence[Any]]
-    reads: list[fx.Node]
+    #: Nodes and numbers.
+    reads: list[Any]
     writes: list[fx.Node]
 
 
@@ -35,56 +37,45 @@ def _value(node: fx.Node) -> Any:
     return node.meta.get("val")
 
 
+def _outputs(graph: fx.Graph) -> Any:
+    return graph.output_node().args[0]
+
+
 def _is_number(value: Any) -> bool:
     """A tensor of rank 0 on the CPU stands for a number, and is uploaded."""
     return isinstance(value, Tensor) and value.is_cpu and not value.dim() and not is_pending(value)
 
 
-def _is_view(node: Any) -> bool:
-    """The gradient of a product takes the conjugate of a plain number too, and that shows no other node."""
-    return isinstance(node.target, OpOverload) and is_view(node.target) and isinstance(node.args[0], fx.Node)
-
-
-def base(node: Any) -> fx.Node:
-    """The node that made the storage."""
-    while True:
-        source = node.args[0] if node.target is operator.getitem else node
-        if not _is_view(source):
-            return node
-        node = source.args[0]
-
-
 class _Planner:
-    def __init__(self, graph: fx.Graph, sizes: dict[Any, int], visible: Sequence[Any], default: torch.dtype) -> None:
-        self.sizes, self.default_dtype = sizes, default
+    def __init__(self, graph: fx.Graph, visible: slice, default_dtype: torch.dtype) -> None:
+        self.sizes, self.default_dtype = Sizes(graph), default_dtype
+        self.number = self.sizes.number
         #: The nodes that only work out sizes, with their values.
         self.numbers = {node: number for node in graph.nodes if (number := self.number(_value(node))) is not None}
         self.inputs = graph.find_nodes(op="placeholder")
         self.calls = [node for node in graph.nodes if node.op == "call_function" and node not in self.numbers]
         #: These must have the layouts that PyTorch traced with, since something sees their storage.
-        self.exact = {base(node) for node in visible if isinstance(node, fx.Node)}
+        self.exact = {base(node) for node in _outputs(graph)[visible] if isinstance(node, fx.Node)}
         for node in reversed(self.calls):
             if self.sees_storage(node):
                 self.exact.add(base(node.args[0]))
+        self.in_place = update_in_place(graph, self.can_update)
+        self.calls = [node for node in self.calls if not node._erased]
+
+    def can_update(self, node: Any) -> bool:
+        return can_lower_in_place(node.target) and node not in self.exact and self.is_fusable(node)
 
     def sees_storage(self, node: Any) -> bool:
         if node.target in (aten.as_strided.default, aten.as_strided_scatter.default):
             return True
-        keeps_layout = _is_view(node) or node.target in _SCATTERS
+        keeps_layout = is_view_node(node) or node.target in _SCATTERS
         return keeps_layout and not self.is_fusable(node)
 
-    def exact_strides(self, node: fx.Node) -> list[int] | None:
+    def exact_strides(self, node: fx.Node) -> list[Any] | None:
         if node not in self.exact or not self.is_ours(_value(node)):
             return None
         strides = [self.number(stride) for stride in _value(node).stride()]
         return None if None in strides else strides
-
-    def number(self, value: Any) -> Any:
-        """None for all but a number that the inputs' sizes decide."""
-        if type(value) not in _SYMBOLIC:
-            return value if isinstance(value, int | float) else None
-        expression = value.node.expr
-        return _SYMBOLIC[type(value)](expression.subs(self.sizes)) if expression.free_symbols <= {*self.sizes} else None
 
     def is_ours(self, value: Any) -> bool:
         """Whether a graph in Rust can hold it."""
@@ -97,6 +88,9 @@ class _Planner:
         if not (isinstance(node.target, OpOverload) and can_lower(node.target)):
             return False
         if node.target in _SCATTERS and node in self.exact and self.may_have_offset(node):
+            return False
+        # Its lowering computes with the probability.
+        if node.target is aten.native_dropout.default and isinstance(node.args[1], fx.Node):
             return False
         inputs = (_value(source) for source in node.all_input_nodes if source not in self.numbers)
         return all(self.is_ours(value) or _is_number(value) for value in inputs) and all(
@@ -111,12 +105,9 @@ class _Planner:
         return made_by.target in _SCATTERS and self.may_have_offset(made_by.args[0])
 
     def is_write_back(self, node: fx.Node) -> bool:
-        return node.target is aten.copy_.default and all(self.is_ours(_value(part)) for part in node.all_input_nodes)
-
-    def like(self, value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [self.like(item) for item in value]
-        return None if value is None else Like([self.number(size) for size in value.shape], value.dtype)
+        """It may wait for the end of its step, since no call reads what it stores."""
+        is_store = node.target is aten.copy_.default and all(user.op == "output" for user in node.users)
+        return is_store and all(self.is_ours(_value(part)) for part in node.all_input_nodes)
 
     def steps(self, is_backward: bool) -> list[_Step]:
         # Gradients and saved activations come in any layout.
@@ -124,86 +115,75 @@ class _Planner:
         steps = [_restride(node, strides) for node in loose if (strides := self.exact_strides(node))]
         # Each part of a result is taken in the step that makes it.
         calls = [node for node in self.calls if not (node.target is operator.getitem and self.is_fusable(node))]
-        cuts = self.cuts(calls) if is_backward else {}
-        for (is_fusable, is_write_back, _), run in groupby(
-            calls, lambda node: (self.is_fusable(node), self.is_write_back(node), cuts.get(node))
-        ):
+        for is_fused, run in groupby(calls, lambda node: self.is_fusable(node) or self.is_write_back(node)):
             nodes = list(run)
-            if is_fusable or is_write_back:
-                steps.append(self.fused(nodes) if is_fusable else _write_back(nodes))
-            else:
-                steps += map(self.plain, nodes)
+            steps += [self.fused(nodes)] if is_fused else map(self.plain, nodes)
         return steps
-
-    def cuts(self, calls: list[fx.Node]) -> dict[fx.Node, int]:
-        """A number for each call, which goes up whenever a share of the inputs' bytes has had its last use."""
-        last_users = {source: node for node in calls for source in node.all_input_nodes if source.op == "placeholder"}
-        freed = dict.fromkeys(calls, 0)
-        for source, node in last_users.items():
-            if self.is_ours(value := _value(source)):
-                freed[node] += torch.Size(self.like(value).shape).numel() * value.element_size()
-        share, parts, part, so_far = max(sum(freed.values()) / _RELEASES, 1), {}, 0, 0
-        for node in calls:
-            parts[node] = part = int(so_far / share) if node.target in _PRODUCTS else part
-            so_far += freed[node]
-        return parts
 
     def fused(self, nodes: list[fx.Node]) -> _Step:
         emit, reads = Emitter(), []
-        variables: dict[fx.Node, Any] = {}
+        variables: dict[_Key, Any] = {}
 
-        def define(node: fx.Node, variable: Any) -> None:
-            if isinstance(variable, list):
+        def variable(source: Any) -> Any:
+            """For a node or a number."""
+            source = self.numbers.get(source, source) if isinstance(source, fx.Node) else source
+            if isinstance(source, _Key) and source not in variables:
+                reads.append(source)
+                kind = source.kind if isinstance(source, Symbolic) else Tensor
+                variables[source] = emit.builder.input(str(source), kind)
+            return variables[source] if isinstance(source, _Key) else source
+
+        def like(value: Any) -> Any:
+            if isinstance(value, list | tuple):
+                return [like(item) for item in value]
+            return None if value is None else Like([variable(self.number(size)) for size in value.shape], value.dtype)
+
+        def define(node: fx.Node, result: Any) -> None:
+            if isinstance(result, list):
                 for part in node.users:
-                    define(part, variable[part.args[1]])  # type: ignore[index]
+                    define(part, result[part.args[1]])  # type: ignore[index]
                 return
             strides = self.exact_strides(node)
-            variables[node] = emit("prim::with_strides", variable, strides) if strides else variable
+            variables[node] = emit("prim::with_strides", result, [*map(variable, strides)]) if strides else result
 
-        def argument(node: fx.Node) -> Any:
-            if node in self.numbers:
-                return self.numbers[node]
-            if node not in variables:
-                reads.append(node)
-                variables[node] = emit.builder.input(node.name)
-            return variables[node]
-
+        #: Each input that gets a new value at the end, such as a running statistic, and then that value.
+        stores = []
         for node in nodes:
             op: Any = node.target
-            define(node, lower(emit, op, self.like(_value(node)), *map_arg((node.args, node.kwargs), argument)))
+            args, kwargs = map_arg((node.args, node.kwargs), variable)
+            if node in self.in_place:
+                lower_in_place(emit, op, args, kwargs)
+            elif self.is_write_back(node):
+                stores += args[:2]
+                variables[node] = args[0]
+            else:
+                define(node, lower(emit, op, like(_value(node)), args, kwargs))
         inside, imported = {*nodes, *self.numbers}, set(reads)
-        writes = [node for node in variables if node not in imported and not node.users.keys() <= inside]
-        graph = emit.builder.compile([variables[node] for node in writes], self.default_dtype)
-        anchor = torch.empty(0, device=NAME)
-
-        def run(inputs: list[Any]) -> Sequence[Any]:
-            return graph([anchor, *inputs])
-
-        return _Step(run, reads, writes)
+        made = (node for node in variables if isinstance(node, fx.Node) and node not in imported)
+        writes = [node for node in made if not node.users.keys() <= inside]
+        shown = {base(node.args[0] if self.is_write_back(node) else node) for node in writes}
+        graph = emit.builder.compile(
+            [variables[node] for node in writes],
+            stores,
+            [at for at, source in enumerate(reads, 1) if isinstance(source, fx.Node) and base(source) in shown],
+            self.default_dtype,
+            self.sizes.may_change,
+        )
+        return _Step(graph, [_ANCHOR, *reads], writes)
 
     def plain(self, node: Any) -> _Step:
         """Runs a call through PyTorch's dispatcher."""
         log.debug("%s is not fused", node.target)
-        reads, strides = node.all_input_nodes, self.exact_strides(node)
+        sources, strides = node.all_input_nodes, self.exact_strides(node) or []
 
         def run(inputs: list[Any]) -> Sequence[Any]:
-            args, kwargs = map_arg((node.args, node.kwargs), dict(zip(reads, inputs, strict=True)).__getitem__)
+            args, kwargs = map_arg((node.args, node.kwargs), dict(zip(sources, inputs, strict=False)).__getitem__)
             result = node.target(*args, **kwargs)
-            result = _with_strides(result, strides) if strides else result
+            result = _with_strides(result, inputs[len(sources) :]) if strides else result
             # Autograd forbids a write to a view that a graph made.
             return [result.detach() if isinstance(result, Tensor) and result._is_view() else result]
 
-        return _Step(run, reads, [node])
-
-
-def _write_back(copies: list[Any]) -> _Step:
-    """Stores the new values of inputs, such as running statistics, in few launches."""
-
-    def run(tensors: list[Any]) -> Sequence[Any]:
-        torch._foreach_copy_(tensors[::2], tensors[1::2])
-        return tensors[::2]
-
-    return _Step(run, [source for node in copies for source in node.args[:2]], copies)
+        return _Step(run, [*sources, *strides], [node])
 
 
 def _with_strides(tensor: Tensor, strides: list[int]) -> Tensor:
@@ -212,52 +192,63 @@ def _with_strides(tensor: Tensor, strides: list[int]) -> Tensor:
     return tensor.new_empty_strided(tensor.shape, strides).copy_(tensor)
 
 
-def _restride(node: fx.Node, strides: list[int]) -> _Step:
-    return _Step(lambda inputs: [_with_strides(inputs[0], strides)], [node], [node])
+def _restride(node: fx.Node, strides: list[Any]) -> _Step:
+    return _Step(lambda inputs: [_with_strides(inputs[0], inputs[1:])], [node, *strides], [node])
 
 
 class Program:
-    """A graph for one set of sizes. The `visible` outputs are those that the user's code gets."""
+    """A graph, for any sizes. The `visible` outputs are those that the user's code gets."""
 
-    def __init__(
-        self,
-        module: fx.GraphModule,
-        sizes: dict[Any, int],
-        visible: slice,
-        is_backward: bool,
-        default_dtype: torch.dtype,
-    ) -> None:
-        outputs: Any = module.graph.output_node().args[0]
-        planner = _Planner(module.graph, sizes, outputs[visible], default_dtype)
-        steps, inputs = planner.steps(is_backward), planner.inputs
+    def __init__(self, module: fx.GraphModule, visible: slice, is_backward: bool, default_dtype: torch.dtype) -> None:
+        planner = _Planner(module.graph, visible, default_dtype)
+        steps = planner.steps(is_backward)
         known = {node: operator.attrgetter(node.target)(module) for node in module.graph.find_nodes(op="get_attr")}
-        made = {node: None for step in steps for node in step.writes}
-        rest = {node: value for node, value in (known | planner.numbers | made).items() if node.op != "placeholder"}
-        slots = {node: slot for slot, node in enumerate([*inputs, *rest])}
+        #: The values that follow the inputs at the start of a call.
+        self._initial: list[Any] = []
+        slots: dict[Any, int] = {node: slot for slot, node in enumerate(planner.inputs)}
 
-        self._initial = list(rest.values())
-        self._outputs = []
-        for output in outputs:
-            if isinstance(output, fx.Node):
-                self._outputs.append(slots[output])
-            else:
-                self._outputs.append(len(inputs) + len(self._initial))
-                self._initial.append(output)
-        self._steps: list[tuple[Callable[..., Any], list[int], list[int], set[int]]] = []
+        def new_slot(value: Any) -> int:
+            self._initial.append(value)
+            return len(planner.inputs) + len(self._initial) - 1
+
+        def slot(source: Any) -> int:
+            source = planner.numbers.get(source, source) if isinstance(source, fx.Node) else source
+            if source is _ANCHOR:
+                return new_slot(torch.empty(0, device=NAME))
+            if not isinstance(source, _Key):
+                return new_slot(source)
+            if source not in slots:
+                slots[source] = new_slot(known.get(source))
+            return slots[source]
+
+        self._outputs = [slot(output) for output in _outputs(module.graph)]
+        #: Each with the slots that it reads, those of them that it is the last to read, and those that it writes.
+        self._steps: list[tuple[Callable[..., Any], list[int], set[int], list[int | None]]] = []
         needed = set(self._outputs)
         for step in reversed(steps):
-            reads, writes = ([slots[node] for node in nodes] for nodes in (step.reads, step.writes))
-            # What lasts to the end of the call needs no freeing.
-            freed = {*reads, *writes} - needed if self._steps else set()
-            self._steps.insert(0, (step.run, reads, writes, freed))
+            reads = list(map(slot, step.reads))
+            writes = [written if written in needed else None for written in map(slot, step.writes)]
+            self._steps.insert(0, (step.run, reads, {*reads} - needed, writes))
             needed.update(reads)
+        symbolic = {key: at for key, at in slots.items() if isinstance(key, Symbolic)}
+        self._evaluate, self._evaluated = planner.sizes.evaluator([*symbolic]), [*symbolic.values()]
 
     def __call__(self, inputs: list[Any]) -> list[Any]:
+        """Takes the inputs out of their list, so that each is freed after its last use."""
         values = inputs + self._initial
+        for slot, number in zip(self._evaluated, self._evaluate(inputs), strict=True):
+            values[slot] = number
         inputs.clear()
-        for run, reads, writes, freed in self._steps:
-            for slot, result in zip(writes, run([values[slot] for slot in reads]), strict=True):
-                values[slot] = result
-            for slot in freed:
+        for run, reads, last_reads, writes in self._steps:
+            arguments = [values[slot] for slot in reads]
+            for slot in last_reads:
                 values[slot] = None
+            _store(values, writes, run(arguments))
         return [values[slot] for slot in self._outputs]
+
+
+def _store(values: list[Any], slots: list[int | None], results: Sequence[Any]) -> None:
+    """A function of its own, so that no variable of the caller's keeps a result alive."""
+    for slot, result in zip(slots, results, strict=True):
+        if slot is not None:
+            values[slot] = result

@@ -190,6 +190,10 @@ fn check_graphs(device: &Device, seeds: std::ops::Range<u64>) {
         }
         let [fused, unfused] = launches(&graph, device, &inputs, &text);
         assert!(fused <= unfused, "{fused} launches for {unfused} in {text}");
+        if seed % 3 == 0 {
+            let general = graph.compile(device).with_changing_sizes().run(&inputs).unwrap();
+            super::assert_same(&general, &graph.run(device, &inputs).unwrap(), &text);
+        }
         totals = [totals[0] + fused, totals[1] + unfused];
     }
     assert!(2 * totals[0] < totals[1], "{totals:?} launches fused and unfused");
