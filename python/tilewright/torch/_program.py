@@ -147,7 +147,7 @@ class _Planner:
             variables[node] = emit("prim::with_strides", result, [*map(variable, strides)]) if strides else result
 
         #: Each input that gets a new value at the end, such as a running statistic, and then that value.
-        stores = []
+        stores: list[Any] = []
         for node in nodes:
             op: Any = node.target
             args, kwargs = map_arg((node.args, node.kwargs), variable)

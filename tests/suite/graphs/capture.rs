@@ -5,7 +5,10 @@ use crate::support::assert_fails;
 use tilewright::{
     DType, ErrorKind, Tensor,
     capture::{Capture, Replay},
-    ops,
+    ops::{
+        self, Value,
+        graph::{Graph, InputKind},
+    },
 };
 
 #[test]
@@ -15,6 +18,11 @@ fn placeholders_have_no_memory_and_replays_take_only_their_own_layouts() {
     let capture = Capture::begin().unwrap();
     assert_fails(Capture::begin().map(drop), ErrorKind::Unsupported, "another capture");
     assert_fails(real.to_vec::<f32>(), ErrorKind::Unsupported, "a read cannot be captured");
+    let (read, huge) = (real.to_vec::<f32>().unwrap_err(), Tensor::empty(device, &[1; 65], DType::F32).unwrap_err());
+    assert_eq!(
+        [read, huge].map(|error| (error.needs_real_values(), error.is_past_a_limit())),
+        [(true, false), (false, true)]
+    );
 
     let x = [Tensor::empty(device, &[2], DType::F32).unwrap()];
     assert_fails(ops::bernoulli_(&x[0]), ErrorKind::Unsupported, "a random draw");
@@ -55,5 +63,22 @@ fn memoized_work_is_planned_once_for_each_key_and_layout() -> tilewright::Result
     assert_eq!((scaled(2, &first)?, scaled(2, &second)?, plans.get()), (vec![2, 4, 6], vec![8, 10, 12], 1));
     assert_eq!((scaled(3, &first)?, plans.get()), (vec![3, 6, 9], 2));
     assert_eq!((scaled(2, &first.narrow(0, 1, 2)?)?, plans.get()), (vec![4, 6], 3));
+    Ok(())
+}
+
+#[test]
+fn a_graph_frees_an_input_that_it_is_given_after_its_last_use() -> tilewright::Result<()> {
+    let (device, mut graph) = (&own_device(), Graph::new());
+    let inputs = ["a", "b", "c", "d"].map(|name| graph.input(name, InputKind::Tensor(None)));
+    for input in inputs {
+        let flipped = graph.call("aten.flip", [input.into(), vec![0_i64].into()])?;
+        graph.output(flipped)?;
+    }
+    let compiled = graph.compile(device);
+    let input = |first: i32| Tensor::from_slice(device, &Vec::from_iter(first..first + 256), &[256]).map(Value::from);
+    let inputs = (0..4).map(input).collect::<tilewright::Result<_>>()?;
+    let outputs = compiled.run_taking(inputs)?;
+    assert_eq!(device.memory().peak_in_use, 5 * 1024);
+    assert_eq!(Vec::from_iter(outputs.iter().map(|output| super::floats(output)[0])), [255.0, 256.0, 257.0, 258.0]);
     Ok(())
 }
