@@ -140,6 +140,6 @@ elementwise! {
     /// The gradient of `native_dropout`: `grad_output * mask * scale`.
     "aten.native_dropout_backward.default" =>
     fn native_dropout_backward(grad_output: &Tensor, mask: &Tensor, scale: Literal) {
-        step!(Common, INEXACT, |grad_output, mask, scale| grad_output * (mask * scale))
+        step!(ToFloat, ALL, |grad_output, mask, scale| grad_output * (mask * scale))
     }
 }
