@@ -254,7 +254,7 @@ def test_a_common_call_is_one_launch_and_runs_no_python(name):
     before = tilewright.launch_count()
     sys.setprofile(lambda frame, event, _: frames.append(frame.f_globals["__name__"]))
     try:
-        ONE_LAUNCH[name](x).clone().half().sum().item()
+        ONE_LAUNCH[name](x).clone().half().sum().cpu().to(DEVICE).item()
     finally:
         sys.setprofile(None)
     assert not [name for name in frames if name.startswith(("tilewright", "torch._decomp", "torch._refs"))]

@@ -8,4 +8,4 @@ mod complex;
 mod real;
 mod stockham;
 
-operators_in! { complex, real }
+operators_in! { #![effects(IgnoresModes)] complex, real }

@@ -1,6 +1,7 @@
 //! Operators as functions that PyTorch's dispatcher calls.
 
-use super::tensors::{Uploads, is_plain, unwrap, wrap_value};
+use super::dlpack::Place;
+use super::tensors::{Uploads, describe_plain, unwrap, wrap_value};
 use crate::{call, device, raise, torch::Torch, value};
 use pyo3::types::{PyDict, PyList, PyTuple};
 use pyo3::{intern, prelude::*, sync::PyOnceLock};
@@ -40,7 +41,7 @@ impl Kernel {
     fn is_plain(&self, args: &Bound<'_, PyTuple>, kwargs: Option<&Bound<'_, PyDict>>) -> PyResult<bool> {
         let py = args.py();
         for tensor in args.iter_borrowed().filter(|object| self.torch.is_tensor(object)) {
-            if !is_plain(&tensor)? {
+            if describe_plain(&tensor)?.is_none_or(|described| described.place != Place::Device) {
                 return Ok(false);
             }
         }

@@ -13,12 +13,14 @@ mod memory;
 mod profiler;
 mod storages;
 mod tensors;
+mod transfers;
 mod vtable;
 
 use pyo3::prelude::*;
 
 pub(crate) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<kernel::Kernel>()?;
+    module.add_class::<transfers::Transfer>()?;
     module.add_class::<composed::Composed>()?;
     module.add_class::<fused::Builder>()?;
     module.add_class::<fused::Fused>()?;
@@ -34,8 +36,8 @@ pub(crate) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(memory::memory, module)?)?;
     module.add_function(wrap_pyfunction!(memory::reset_peak_memory, module)?)?;
     module.add_function(wrap_pyfunction!(memory::empty_pool, module)?)?;
-    module.add_function(wrap_pyfunction!(tensors::item, module)?)?;
+    module.add_function(wrap_pyfunction!(transfers::item, module)?)?;
     module.add_function(wrap_pyfunction!(kernel::require_ours, module)?)?;
-    module.add_function(wrap_pyfunction!(tensors::upload, module)?)?;
-    module.add_function(wrap_pyfunction!(tensors::download, module)?)
+    module.add_function(wrap_pyfunction!(transfers::upload, module)?)?;
+    module.add_function(wrap_pyfunction!(transfers::download, module)?)
 }

@@ -4,12 +4,9 @@ use super::{
     addresses,
     dlpack::{Description, Exchange, Place},
 };
-use crate::{device, raise, tensor::to_torch, value::invalid};
-use pyo3::{IntoPyObjectExt, intern, prelude::*, types::PyTuple};
-use tilewright::{
-    DType, Error, ErrorKind, Literal, Result, Tensor, TensorSpec,
-    ops::{self, Value},
-};
+use crate::{device, raise, value::invalid};
+use pyo3::{intern, prelude::*, types::PyTuple};
+use tilewright::{Error, ErrorKind, Result, Tensor, TensorSpec, ops::Value};
 
 /// Which of the CPU's tensors are copied to the device, and not refused.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,14 +17,15 @@ pub(super) enum Uploads {
     All,
 }
 
-/// Whether a tensor is on the device, with no pending conjugation or negation.
-pub(super) fn is_plain(tensor: &Bound<'_, PyAny>) -> PyResult<bool> {
+/// None unless a tensor has one of our dtypes, and no pending conjugation or negation.
+pub(super) fn describe_plain(tensor: &Bound<'_, PyAny>) -> PyResult<Option<Description>> {
     let (py, has) = (tensor.py(), |flag| tensor.call_method0(flag)?.is_truthy());
     // DLPack cannot describe some tensors, such as those with no storage.
-    let Ok(Description { place: Place::Device, dtype: Some(dtype), .. }) = Exchange::get(py)?.describe(tensor) else {
-        return Ok(false);
+    let Ok(described @ Description { dtype: Some(dtype), .. }) = Exchange::get(py)?.describe(tensor) else {
+        return Ok(None);
     };
-    Ok(!(has(intern!(py, "is_neg"))? || dtype.is_complex() && has(intern!(py, "is_conj"))?))
+    let is_pending = has(intern!(py, "is_neg"))? || dtype.is_complex() && has(intern!(py, "is_conj"))?;
+    Ok((!is_pending).then_some(described))
 }
 
 /// The same view of the same storage.
@@ -96,29 +94,4 @@ pub(super) fn wrap_value(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyA
         }
         other => crate::value::to_python(py, other),
     }
-}
-
-/// The first element, which is waited for.
-#[pyfunction]
-#[pyo3(name = "_item")]
-pub(super) fn item<'py>(tensor: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    let (py, tensor) = (tensor.py(), unwrap(tensor, Uploads::None).map_err(raise)?);
-    match py.detach(|| ops::item(&tensor.as_strided(&[], &[], tensor.offset())?)).map_err(raise)? {
-        Literal::Int(bits) if tensor.dtype() == DType::U64 => (bits as u64).into_bound_py_any(py),
-        number => crate::value::to_python(py, number.into()),
-    }
-}
-
-/// A copy on the device of a CPU tensor, with the same strides.
-#[pyfunction]
-#[pyo3(name = "_upload")]
-pub(super) fn upload<'py>(tensor: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    wrap(tensor.py(), unwrap(tensor, Uploads::All).map_err(raise)?)
-}
-
-/// Waits for queued work, and gives a copy on the CPU with the same strides.
-#[pyfunction]
-#[pyo3(name = "_download")]
-pub(super) fn download<'py>(tensor: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    to_torch(tensor.py(), &unwrap(tensor, Uploads::None).map_err(raise)?)
 }

@@ -38,7 +38,7 @@ def _with_forward_mode(op: Operator, differentiable: int) -> Function:
         tensors = (value for value in (*args, *tangents) if isinstance(value, Tensor))
         is_followed = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
         with enable_inplace_requires_grad(True):
-            _, slopes = torch.autograd.functional.jvp(  # type: ignore[no-untyped-call]
+            _, slopes = torch.autograd.functional.jvp(
                 lambda *varied: call(*varied)[:differentiable], primals, tangents, is_followed
             )
         return *map(forward_ad.make_dual, results, slopes), *results[differentiable:]

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._tilewright import _download, _item, _Kernel, _require_ours, _upload
+from .._tilewright import _download, _item, _Kernel, _require_ours, _Transfer, _upload
 from . import _storage
 from ._table import FOLLOWED, KERNELS, NAME, aten, kernel, native, untraced
 
@@ -128,9 +128,10 @@ def copy_(input: Tensor, src: Tensor | complex, non_blocking: bool = False) -> T
     return input
 
 
-# A plain copy within the device runs no Python.
-for _op, _otherwise in ((aten._to_copy.default, to_copy), (aten.clone.default, clone), (aten.copy_.default, copy_)):
-    KERNELS[_op] = _Kernel(str(_op), untraced(_otherwise))
+# A plain copy runs no Python.
+KERNELS[aten._to_copy.default] = _Kernel("aten._to_copy", _Transfer(untraced(to_copy)))
+KERNELS[aten.clone.default] = _Kernel("aten.clone", untraced(clone))
+KERNELS[aten.copy_.default] = _Kernel("aten.copy_", untraced(copy_))
 KERNELS[aten._local_scalar_dense.default] = _item
 
 
