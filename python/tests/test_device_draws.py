@@ -46,6 +46,18 @@ def test_uniform_normal_and_exponential_draws(dtype):
     assert distance(x.random_(-5, 2**31), lambda value: (value + 6) / (2**31 + 5)) < 2
 
 
+def test_compiled_dropout_draws_eagers_masks_and_new_ones_in_each_call():
+    def twice(x):
+        return torch.dropout(torch.dropout(x, 0.5, True) + 1, 0.25, True)
+
+    x, draws = torch.ones(5, 9, device=DEVICE), []
+    for function in (twice, torch.compile(twice, backend=DEVICE, fullgraph=True)):
+        torch.manual_seed(1)
+        draws.append(torch.stack([function(x) for _ in range(3)]).cpu())
+    torch.testing.assert_close(*draws)
+    assert len(draws[0].unique(dim=0)) == 3
+
+
 def test_a_narrow_uniform_draw_stays_below_its_upper_end():
     assert torch.rand(COUNT, dtype=torch.bfloat16, device=DEVICE).max() < 1
 

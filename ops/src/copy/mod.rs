@@ -14,4 +14,7 @@ mod triangle;
 
 pub(crate) use crate::engines::copy::{contiguous_as, copy_into, fill, full, zeros};
 
-operators_in! { #![effects(IgnoresModes)] convert, fill, join, new, pad, reflect, reorder, triangle, casts, pad_modes, stacking }
+operators_in! {
+    #![effects(IgnoresModes)]
+    convert, fill, join, new, pad, reflect, reorder, triangle, casts, pad_modes, stacking
+}

@@ -28,9 +28,10 @@ ops! {
         match (mode, pad.as_chunks()) {
             ("constant", _) => crate::constant_pad_nd_with(input, pad, value.unwrap_or(0.0)),
             ("reflect", ([_, _], [])) => crate::reflection_pad2d(input, pad),
-            (_, (pairs, [])) => {
-                pairs.iter().enumerate().try_fold(input.clone(), |input, (back, &pair)| padded_along(&input, back, pair, mode))
-            }
+            (_, (pairs, [])) => pairs
+                .iter()
+                .enumerate()
+                .try_fold(input.clone(), |input, (back, &pair)| padded_along(&input, back, pair, mode)),
             _ => Err(Error::invalid("pad", "must have two values for each axis")),
         }
     }

@@ -32,12 +32,18 @@ ops! {
     /// `repeat`, once along the first axes that `dims` has no number for.
     "aten.tile.default" =>
     fn tile(input: &Tensor, dims: &[i64]) -> Tensor {
-        crate::repeat(input, &[&vec![1; input.rank().saturating_sub(dims.len())], dims].concat()).map_err(renaming("repeats", "dims"))
+        crate::repeat(input, &[&vec![1; input.rank().saturating_sub(dims.len())], dims].concat())
+            .map_err(renaming("repeats", "dims"))
     }
 
     /// Each position of an axis, or each element, `repeats` times.
     "aten.repeat_interleave.self_int" =>
-    fn repeat_interleave(input: &Tensor, repeats: i64, dim: Option<i64> = None, _output_size: Option<i64> = None) -> Tensor {
+    fn repeat_interleave(
+        input: &Tensor,
+        repeats: i64,
+        dim: Option<i64> = None,
+        _output_size: Option<i64> = None,
+    ) -> Tensor {
         let input = if dim.is_some() { input.clone() } else { flatten(input)? };
         let (axis, mut sizes) = (existing_axis("dim", dim.unwrap_or(0), input.rank())?, Dims::from(input.sizes()));
         sizes.insert(axis + 1, count("repeats", repeats, 0)?);
@@ -53,9 +59,13 @@ ops! {
             return Err(Error::invalid("input", "must have 3 axes or more"));
         };
         if channels % factor.pow(2) != 0 {
-            return Err(Error::invalid("upscale_factor", format!("is {factor}, whose square does not divide {channels} channels")));
+            return Err(Error::invalid(
+                "upscale_factor",
+                format!("is {factor}, whose square does not divide {channels} channels"),
+            ));
         }
-        let squares = crate::reshape(input, &[batch, &[channels / factor.pow(2), factor, factor, *height, *width]].concat())?;
+        let squares =
+            crate::reshape(input, &[batch, &[channels / factor.pow(2), factor, factor, *height, *width]].concat())?;
         let pixels = crate::lift_fresh_copy(&movedim(&squares, &[-4, -3], &[-3, -1])?)?;
         crate::view(&pixels, &[batch, &[channels / factor.pow(2), height * factor, width * factor]].concat())
     }

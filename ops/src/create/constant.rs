@@ -93,7 +93,9 @@ ops! {
         let sizes = counts("size", size, 0)?;
         let uploaded = match dtype {
             DType::F64 => Tensor::from_slice(device, values, &sizes),
-            DType::I64 | DType::I32 => Tensor::from_slice(device, &Vec::from_iter(values.iter().map(|&x| x as i64)), &sizes),
+            DType::I64 | DType::I32 => {
+                Tensor::from_slice(device, &Vec::from_iter(values.iter().map(|&x| x as i64)), &sizes)
+            }
             _ => Tensor::from_slice(device, &Vec::from_iter(values.iter().map(|&x| x as f32)), &sizes),
         };
         converted(&uploaded.map_err(|error| error.for_argument("size"))?, dtype)

@@ -31,7 +31,9 @@ ops! {
             (Some(MemoryFormat::ChannelsLast), rank @ 4) | (Some(MemoryFormat::ChannelsLast3d), rank @ 5) => {
                 shape::empty_in_order(device, &sizes, &channels_last(rank), dtype)
             }
-            (Some(format), rank) => Err(Error::invalid("memory_format", format!("{format:?} is no layout of rank {rank}"))),
+            (Some(format), rank) => {
+                Err(Error::invalid("memory_format", format!("{format:?} is no layout of rank {rank}")))
+            }
         }
     }
 

@@ -137,9 +137,11 @@ ops! {
             return Err(Error::invalid("dtype", format!("is {dtype}, which cannot hold the numbers")));
         }
         let is_inexact = dtype.is_float() || dtype.is_complex();
-        let rounded = |name, end: Literal| element(name, end, dtype).map(|_| if is_inexact { end } else { end.to_i64().into() });
+        let rounded =
+            |name, end: Literal| element(name, end, dtype).map(|_| if is_inexact { end } else { end.to_i64().into() });
         let (start, end, gaps) = (rounded("start", start)?, rounded("end", end)?, (len.max(2) - 1) as f64);
-        let step = Literal::Complex((end.to_f64() - start.to_f64()) / gaps, (end.imaginary() - start.imaginary()) / gaps);
+        let step =
+            Literal::Complex((end.to_f64() - start.to_f64()) / gaps, (end.imaginary() - start.imaginary()) / gaps);
         // Each half counts from its own end, so both ends are exact.
         let compute = if is_inexact { dtype.wide() } else { DType::F32 };
         let formula = formula!(compute, |position: u32, len: u32, start, end, step| {

@@ -42,7 +42,11 @@ elementwise! {
     /// Whether the sign is negative, as that of -0 is.
     "aten.signbit.default" =>
     fn signbit(input: &Tensor) {
-        step!(ToBool, ORDERED, |input| if input.dtype().is_float() { input.is_sign_negative() } else { input < Dyn::zero() })
+        step!(ToBool, ORDERED, |input| if input.dtype().is_float() {
+            input.is_sign_negative()
+        } else {
+            input < Dyn::zero()
+        })
     }
 
     /// Whether each element is positive infinity.

@@ -44,7 +44,10 @@ ops! {
     "aten.prelu.default" =>
     fn prelu(input: &Tensor, weight: &Tensor) -> Tensor {
         if weight.len() != 1 && input.sizes().get(1) != Some(&weight.len()) {
-            return Err(Error::invalid("weight", format!("has {} elements, but must have 1 or one for each channel", weight.len())));
+            return Err(Error::invalid(
+                "weight",
+                format!("has {} elements, but must have 1 or one for each channel", weight.len()),
+            ));
         }
         let sizes: Dims = (0..input.rank()).map(|axis| if axis == 1 { weight.len() } else { 1 }).collect();
         crate::where_else(&crate::gt(input, 0)?, input, &crate::mul(input, &weight.view(&sizes)?)?)

@@ -20,4 +20,7 @@ mod reparameterised;
 mod selection;
 pub(crate) mod step;
 
-operators_in! { activations, arithmetic, bitwise, comparisons, division, functions, gamma, gradients, polygamma, polynomials, powers, selection, composed, complex, reparameterised }
+operators_in! {
+    activations, arithmetic, bitwise, comparisons, division, functions, gamma, gradients, polygamma, polynomials,
+    powers, selection, composed, complex, reparameterised
+}

@@ -86,8 +86,8 @@ elementwise! {
         step!(Common, FLOATS, |input, output| gamma_slope(input, output))
     }
 
-    /// The slope of the share `x` of a Dirichlet draw by its concentration `alpha`, over `1 - x`. `total` is the sum of the
-    /// concentrations.
+    /// The slope of the share `x` of a Dirichlet draw by its concentration `alpha`, over `1 - x`. `total` is the sum of
+    /// the concentrations.
     "aten._dirichlet_grad.default" =>
     fn dirichlet_grad(x: &Tensor, alpha: &Tensor, total: &Tensor) {
         step!(Common, FLOATS, |x, alpha, total| beta_slope(x, alpha, total))

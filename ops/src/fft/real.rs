@@ -20,7 +20,8 @@ fn halved_axis(input: &Tensor, dim: &[i64]) -> Result<usize> {
 }
 
 ops! {
-    /// `fft_c2c` of a real tensor. With `onesided`, the last of the axes `dim` leaves out the frequencies that mirror others.
+    /// `fft_c2c` of a real tensor. With `onesided`, the last of the axes `dim` leaves out the frequencies that mirror
+    /// others.
     "aten._fft_r2c.default" =>
     fn fft_r2c(input: &Tensor, dim: &[i64], normalization: i64, onesided: bool) -> Tensor {
         let axis = halved_axis(input, dim)?;
@@ -41,7 +42,8 @@ ops! {
         let along: Dims = (axis..input.rank()).map(|own| if own == axis { kept } else { 1 }).collect();
         let (half, frequencies) = (input.narrow(axis, 0, kept)?, positions(input.device(), kept)?.view(&along)?);
         // Each frequency that has a mirror image counts twice, and the real part of the sum is the same.
-        let is_mirrored = crate::logical_and(&crate::gt(&frequencies, 0)?, &crate::lt(&frequencies, len.div_ceil(2) as i64)?)?;
+        let is_mirrored =
+            crate::logical_and(&crate::gt(&frequencies, 0)?, &crate::lt(&frequencies, len.div_ceil(2) as i64)?)?;
         let doubled = formula!(DType::Complex64, |x, is_mirrored: bool| select(is_mirrored, x + x, x));
         let whole = zeros(input.device(), &sizes, DType::Complex64)?;
         map_into(doubled, &[("input", (&half).into()), ("dim", (&is_mirrored).into())], &whole.narrow(axis, 0, kept)?)?;

@@ -49,12 +49,12 @@ fn team(weight: &Tensor, samples_per_bag: usize, mode: Mode) -> Team {
 }
 
 ops! {
-    /// The sum (mode 0), mean (1) or maximum (2) of the rows of `weight` in each bag. A bag has the `indices` from its offset
-    /// to the next, apart from `padding_idx`, and an empty one gives zeros. As on CUDA, the last runs to the end of
-    /// `indices`, whatever offset `include_last_offset` adds.
+    /// The sum (mode 0), mean (1) or maximum (2) of the rows of `weight` in each bag. A bag has the `indices` from its
+    /// offset to the next, apart from `padding_idx`, and an empty one gives zeros. As on CUDA, the last runs to the end
+    /// of `indices`, whatever offset `include_last_offset` adds.
     ///
-    /// The other results are the bag of each index, the size of each bag, and for a maximum the row that each element came
-    /// from, or -1.
+    /// The other results are the bag of each index, the size of each bag, and for a maximum the row that each element
+    /// came from, or -1.
     "aten._embedding_bag.default" | "aten._embedding_bag_forward_only.default" =>
     fn embedding_bag(
         weight: &Tensor,
@@ -72,7 +72,8 @@ ops! {
         per_sample_weights.map_or(Ok(()), |scales| check_scales(scales, weight, indices, mode))?;
         let no_last = || Error::invalid("offsets", "is empty, but `include_last_offset` needs a last one");
         let count = offsets.len().checked_sub(include_last_offset.into()).ok_or_else(no_last)?;
-        let integer = if [indices, offsets].iter().all(|list| list.dtype() == DType::I32) { DType::I32 } else { DType::I64 };
+        let integer =
+            if [indices, offsets].iter().all(|list| list.dtype() == DType::I32) { DType::I32 } else { DType::I64 };
         let out = Tensor::empty(device, &[count, width], weight.dtype())?;
         let offsets = &offsets.narrow(0, 0, count)?;
         let bags = if count == 0 { zeros } else { Tensor::empty }(device, indices.sizes(), integer)?;
@@ -114,8 +115,8 @@ ops! {
         Ok(out)
     }
 
-    /// The gradient of [`embedding_bag`] for `weight`. `offsets` gives the bags. `sparse` and `scale_grad_by_freq` are not
-    /// supported.
+    /// The gradient of [`embedding_bag`] for `weight`. `offsets` gives the bags. `sparse` and `scale_grad_by_freq` are
+    /// not supported.
     "aten._embedding_bag_backward.default" =>
     fn embedding_bag_backward(
         grad: &Tensor,
@@ -149,10 +150,16 @@ ops! {
             has_sizes("maximum_indices", maximum_indices, grad.sizes())?;
             // An empty bag's maximum came from the row -1.
             let shares = crate::where_else(&crate::ge(maximum_indices, 0)?, &wide, 0)?;
-            let sums = crate::scatter_add_(&zeros(device, &sizes, wide.dtype())?, 0, &crate::clamp_min(maximum_indices, 0)?, &shares)?;
+            let sums = crate::scatter_add_(
+                &zeros(device, &sizes, wide.dtype())?,
+                0,
+                &crate::clamp_min(maximum_indices, 0)?,
+                &shares,
+            )?;
             return converted(&sums, grad.dtype());
         }
-        let bags = crate::bucketize_with(&positions(device, indices.len())?, &starts.narrow(0, 1, count - 1)?, false, true)?;
+        let bags =
+            crate::bucketize_with(&positions(device, indices.len())?, &starts.narrow(0, 1, count - 1)?, false, true)?;
         let mut shares = crate::index_select(&wide, 0, &bags)?;
         if mode == Mode::Mean {
             let members = converted(&crate::ne(indices, padding_idx)?, DType::I32)?;

@@ -11,7 +11,8 @@ ops! {
     "aten.one_hot.default" =>
     fn one_hot(input: &Tensor, num_classes: i64 = -1) -> Tensor {
         has_dtype("input", input, DType::I64)?;
-        let classes = if num_classes == -1 { crate::max(input)?.to_vec::<i64>()?[0].saturating_add(1) } else { num_classes };
+        let classes =
+            if num_classes == -1 { crate::max(input)?.to_vec::<i64>()?[0].saturating_add(1) } else { num_classes };
         let classes = positions(input.device(), count("num_classes", classes, 1)?)?;
         // The look-up reports an index that is out of range.
         converted(&crate::eq(&crate::embedding(&classes.unsqueeze(1)?, input)?, &classes)?, DType::I64)

@@ -49,8 +49,8 @@ ops! {
         binned(least_len.max(count("input", greatest, 0)? + 1), &converted(input, DType::I64)?, weights)
     }
 
-    /// How many elements lie in each of `bins` equal parts from `min` to `max`. If those are equal, the range is that of the
-    /// elements, which are waited for.
+    /// How many elements lie in each of `bins` equal parts from `min` to `max`. If those are equal, the range is that
+    /// of the elements, which are waited for.
     "aten.histc.default" =>
     fn histc(input: &Tensor, bins: i64 = 100, min: Literal = 0, max: Literal = 0) -> Tensor {
         let (dtype, len) = (input.dtype(), count("bins", bins, 1)?);
@@ -70,7 +70,8 @@ ops! {
         if !(width.to_f64().is_finite() && width.to_f64() > 0.0) {
             return Err(Error::invalid("max", format!("cannot count from {} to {}", low.to_f64(), high.to_f64())));
         }
-        let values = converted(&reshaped(input, &[input.len()])?, if dtype.is_float() { dtype.wide() } else { DType::I64 })?;
+        let values =
+            converted(&reshaped(input, &[input.len()])?, if dtype.is_float() { dtype.wide() } else { DType::I64 })?;
         let is_inside = crate::logical_and(&crate::ge(&values, low)?, &crate::le(&values, high)?)?;
         let places = crate::div_rounded(&crate::mul(&crate::sub(&values, low)?, bins)?, width, Some("trunc"))?;
         let places = crate::clamp_with(&converted(&places, DType::I64)?, Some(0.into()), Some((bins - 1).into()))?;

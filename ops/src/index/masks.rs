@@ -31,7 +31,10 @@ ops! {
         let mask = reshaped(&mask, &[mask.len()])?;
         let places = crate::nonzero(&mask)?.select(1, 0)?;
         if places.len() > source.len() {
-            return Err(Error::invalid("source", format!("has {} elements, but the mask picks {}", source.len(), places.len())));
+            return Err(Error::invalid(
+                "source",
+                format!("has {} elements, but the mask picks {}", source.len(), places.len()),
+            ));
         }
         let values = reshaped(source, &[source.len()])?.narrow(0, 0, places.len())?;
         crate::put_(&with_an_axis(input)?, &places, &values).map(|_| input.clone())

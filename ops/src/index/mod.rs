@@ -15,4 +15,6 @@ mod runs;
 mod search;
 mod slices;
 
-operators_in! { advanced, along, bag, embedding, ordering, ranks, reductions, runs, composed, counts, masks, search, slices }
+operators_in! {
+    advanced, along, bag, embedding, ordering, ranks, reductions, runs, composed, counts, masks, search, slices
+}

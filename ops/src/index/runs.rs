@@ -46,8 +46,8 @@ fn if_asked(is_asked: bool, result: Tensor) -> Result<Tensor> {
 }
 
 ops! {
-    /// The first of each run of equal elements, or of equal slices along `dim`. Then each one's run, and the runs' lengths.
-    /// The call waits for the device.
+    /// The first of each run of equal elements, or of equal slices along `dim`. Then each one's run, and the runs'
+    /// lengths. The call waits for the device.
     #[effects(ReadsBack)]
     "aten.unique_consecutive.default" =>
     fn unique_consecutive(
@@ -67,8 +67,8 @@ ops! {
         Ok((index_select(&line, 0, &starts)?, inverse, if_asked(return_counts, counts)?))
     }
 
-    /// The distinct slices along `dim` in order, each slice's place among them, and their counts. It sorts once for each
-    /// element of a slice, and waits for the device.
+    /// The distinct slices along `dim` in order, each slice's place among them, and their counts. It sorts once for
+    /// each element of a slice, and waits for the device.
     #[effects(ReadsBack)]
     "aten.unique_dim.default" =>
     fn unique_dim(
@@ -89,7 +89,8 @@ ops! {
         Ok((distinct, scatter(&inverse, 0, &order, &inverse)?, counts))
     }
 
-    /// The distinct elements in order, each element's place among them, and their counts. The call waits for the device.
+    /// The distinct elements in order, each element's place among them, and their counts. The call waits for the
+    /// device.
     #[effects(ReadsBack)]
     "aten._unique2.default" =>
     fn unique(
@@ -100,7 +101,8 @@ ops! {
     ) -> (Tensor, Tensor, Tensor) {
         let (values, order) = sort_with(&reshaped(input, &[input.len()])?, 0, false)?;
         let [starts, inverse, counts] = runs(&values.unsqueeze(1)?)?;
-        let inverse = if return_inverse { scatter(&inverse, 0, &order, &inverse)?.view(input.sizes())? } else { inverse };
+        let inverse =
+            if return_inverse { scatter(&inverse, 0, &order, &inverse)?.view(input.sizes())? } else { inverse };
         Ok((index_select(&values, 0, &starts)?, if_asked(return_inverse, inverse)?, if_asked(return_counts, counts)?))
     }
 

@@ -83,8 +83,8 @@ fn search(sequence: &Tensor, input: Operand<'_>, out_int32: bool, right: bool) -
 }
 
 ops! {
-    /// For each of `input`, the first place in its row of `sorted_sequence` that would keep the order, or with `right` the
-    /// last. A vector serves all rows. `sorter` gives the order of a sequence that is not sorted.
+    /// For each of `input`, the first place in its row of `sorted_sequence` that would keep the order, or with `right`
+    /// the last. A vector serves all rows. `sorter` gives the order of a sequence that is not sorted.
     "aten.searchsorted.Tensor" | "aten.searchsorted.Scalar" =>
     fn searchsorted(
         sorted_sequence: &Tensor,
@@ -101,7 +101,9 @@ ops! {
             (None, _) | (Some("left"), false) => right,
             (Some("right"), _) => true,
             (Some("left"), true) => return Err(Error::invalid("side", "is \"left\", but `right` is true")),
-            (Some(other), _) => return Err(Error::invalid("side", format!("is {other:?}, but must be \"left\" or \"right\""))),
+            (Some(other), _) => {
+                return Err(Error::invalid("side", format!("is {other:?}, but must be \"left\" or \"right\"")));
+            }
         };
         let Some(sorter) = sorter else { return search(sorted_sequence, input, out_int32, right) };
         has_dtype("sorter", sorter, DType::I64)?;
@@ -121,9 +123,16 @@ ops! {
 
     /// Whether each of `elements` is among `test_elements`, or with `invert` is not.
     "aten.isin.Tensor_Tensor" | "aten.isin.Tensor_Scalar" | "aten.isin.Scalar_Tensor" =>
-    fn isin(elements: Operand<'_>, test_elements: Operand<'_>, _assume_unique: bool = false, invert: bool = false) -> Tensor {
+    fn isin(
+        elements: Operand<'_>,
+        test_elements: Operand<'_>,
+        _assume_unique: bool = false,
+        invert: bool = false,
+    ) -> Tensor {
         let (elements, set, dtype) = as_tensors(("elements", elements), test_elements)?;
-        if let Some(name) = [(&elements, "elements"), (&set, "test_elements")].iter().find(|own| own.0.dtype() == DType::Bool) {
+        if let Some(name) =
+            [(&elements, "elements"), (&set, "test_elements")].iter().find(|own| own.0.dtype() == DType::Bool)
+        {
             return Err(Error::invalid(name.1, "is bool, but must be numbers"));
         }
         let (elements, set) = (converted(&elements, dtype)?, converted(&reshaped(&set, &[set.len()])?, dtype)?);
@@ -137,7 +146,8 @@ ops! {
             len => {
                 // NaN would mislead the search. It is sorted last, as infinity is.
                 let sorted = crate::sort(&set)?.0;
-                let ordered = crate::nan_to_num_with(&sorted, Some(f64::INFINITY), Some(f64::INFINITY), Some(f64::NEG_INFINITY))?;
+                let ordered =
+                    crate::nan_to_num_with(&sorted, Some(f64::INFINITY), Some(f64::INFINITY), Some(f64::NEG_INFINITY))?;
                 let places = search(&ordered.narrow(0, 0, len - 1)?, (&elements).into(), true, false)?;
                 test(&elements, &crate::index(&sorted, &[Some(places)])?)
             }

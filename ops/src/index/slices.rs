@@ -13,8 +13,8 @@ use crate::{
 use tilewright_runtime::{DType, Error, Tensor};
 
 ops! {
-    /// `input`, with each slice of `source` along `dim` in place of the one that `index` names. Of several for one place,
-    /// the last stays.
+    /// `input`, with each slice of `source` along `dim` in place of the one that `index` names. Of several for one
+    /// place, the last stays.
     "aten.index_copy.default" =>
     fn index_copy(input: &Tensor, dim: i64, index: &Tensor, source: &Tensor) -> Tensor {
         index_copy_(&crate::clone(input)?, dim, index, source)

@@ -85,8 +85,9 @@ impl<'a> Attention<'a> {
 }
 
 ops! {
-    /// `nn.MultiheadAttention`: the result, and if they are needed the keys' weights. `mask` is true where a key is left
-    /// out. With a `mask_type` of 1 it has a row for each sequence, and else it broadcasts to (batch, head, query, key).
+    /// `nn.MultiheadAttention`: the result, and if they are needed the keys' weights. `mask` is true where a key is
+    /// left out. With a `mask_type` of 1 it has a row for each sequence, and else it broadcasts to (batch, head, query,
+    /// key).
     "aten._native_multi_head_attention.default" =>
     fn multi_head_attention(
         query: &Tensor,

@@ -62,11 +62,17 @@ ops! {
     "aten._cdist_forward.default" =>
     fn cdist(x1: &Tensor, x2: &Tensor, p: f64, _compute_mode: Option<i64>) -> Tensor {
         if !matches!(x1.dtype(), DType::F32 | DType::F64) || x1.rank() < 2 {
-            return Err(Error::invalid("x1", format!("is {} {:?}, but must be matrices of f32 or f64", x1.dtype(), x1.sizes())));
+            return Err(Error::invalid(
+                "x1",
+                format!("is {} {:?}, but must be matrices of f32 or f64", x1.dtype(), x1.sizes()),
+            ));
         }
         has_dtype("x2", x2, x1.dtype())?;
         if x2.rank() < 2 || x2.sizes().last() != x1.sizes().last() {
-            return Err(Error::invalid("x2", format!("has sizes {:?}, but must have rows as long as `x1`'s", x2.sizes())));
+            return Err(Error::invalid(
+                "x2",
+                format!("has sizes {:?}, but must have rows as long as `x1`'s", x2.sizes()),
+            ));
         }
         shape::broadcast("x2", &mut Dims::from(&x1.sizes()[..x1.rank() - 2]), &x2.sizes()[..x2.rank() - 2])?;
         if p.is_nan() || p < 0.0 {
@@ -75,6 +81,7 @@ ops! {
         let differences = crate::sub(&crate::unsqueeze(x1, -2)?, &crate::unsqueeze(x2, -3)?)?;
         // Rows of no elements are at no distance, in every norm.
         let p = if x1.size(x1.rank() - 1) == 0 { 1.0 } else { p };
-        crate::linalg_vector_norm_with(&differences, p, Some(&[-1]), false, None).map_err(|error| error.for_argument("p"))
+        crate::linalg_vector_norm_with(&differences, p, Some(&[-1]), false, None)
+            .map_err(|error| error.for_argument("p"))
     }
 }

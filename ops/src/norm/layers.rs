@@ -68,8 +68,17 @@ ops! {
     ) -> Tensor {
         match (use_input_stats, running_mean.or(running_var)) {
             (false, _) => batch_norm(input, weight, bias, running_mean, running_var, false, momentum, eps),
-            (true, None) => group_norm_with(input, input.sizes().get(1).map_or(1, |&size| size.max(1) as i64), weight, bias, eps, true),
-            (true, Some(_)) => Err(Error::unsupported("running_mean", "cannot be updated: trace the model in `eval()`")),
+            (true, None) => group_norm_with(
+                input,
+                input.sizes().get(1).map_or(1, |&size| size.max(1) as i64),
+                weight,
+                bias,
+                eps,
+                true,
+            ),
+            (true, Some(_)) => {
+                Err(Error::unsupported("running_mean", "cannot be updated: trace the model in `eval()`"))
+            }
         }
     }
 

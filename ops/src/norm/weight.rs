@@ -57,7 +57,13 @@ ops! {
 
     /// The gradients of [`weight_norm`] for `v` and for `g`.
     "aten._weight_norm_interface_backward.default" =>
-    fn weight_norm_backward(grad_w: &Tensor, saved_v: &Tensor, saved_g: &Tensor, saved_norms: &Tensor, dim: i64) -> (Tensor, Tensor) {
+    fn weight_norm_backward(
+        grad_w: &Tensor,
+        saved_v: &Tensor,
+        saved_g: &Tensor,
+        saved_norms: &Tensor,
+        dim: i64,
+    ) -> (Tensor, Tensor) {
         let (slices, dtype) = (Slices::new(("saved_v", saved_v), ("saved_g", saved_g), dim)?, saved_v.dtype());
         has_sizes("grad_w", grad_w, saved_v.sizes())?;
         has_dtype("grad_w", grad_w, dtype)?;
@@ -67,7 +73,8 @@ ops! {
         let along = slices.inner(grad_w, saved_v)?;
         let (along, norms) = (("grad_w", (&along).into()), ("saved_norms", (&norms).into()));
         let across = formula!(dtype.wide(), |grad, v, g, along, norm| g / norm * (grad - v * (along / (norm * norm))));
-        let operands = [("grad_w", grad_w.into()), ("saved_v", saved_v.into()), ("saved_g", (&lengths).into()), along, norms];
+        let operands =
+            [("grad_w", grad_w.into()), ("saved_v", saved_v.into()), ("saved_g", (&lengths).into()), along, norms];
         let grad_g = map(formula!(dtype.wide(), |along, norm| along / norm), &[along, norms], dtype)?;
         Ok((map(across, &operands, dtype)?, reshaped(&grad_g, saved_g.sizes())?))
     }

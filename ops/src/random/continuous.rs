@@ -91,8 +91,10 @@ ops! {
     /// A draw from the normal distribution of each mean and deviation. A negative deviation in a tensor is a fault.
     "aten.normal.Tensor_Tensor" | "aten.normal.Tensor_float" | "aten.normal.float_Tensor" =>
     fn normal(mean: Operand<'_>, std: Operand<'_> = 1.0, generator: Option<i64> = None) -> Tensor {
-        let ((name, Operand::Tensor(first), _) | (_, _, (name, Operand::Tensor(first)))) = ("mean", mean, ("std", std)) else {
-            return Err(Error::invalid("mean", "is a number, and so is `std`: one must be a tensor"));
+        let (name, first) = match (mean, std) {
+            (Operand::Tensor(mean), _) => ("mean", mean),
+            (_, Operand::Tensor(std)) => ("std", std),
+            _ => return Err(Error::invalid("mean", "is a number, and so is `std`: one must be a tensor")),
         };
         if !first.dtype().is_complex() {
             floating(name, first)?;
@@ -136,7 +138,8 @@ ops! {
     fn log_normal_(input: &Tensor, mean: f64 = 1.0, std: f64 = 2.0, generator: Option<i64> = None) -> Tensor {
         floating("input", input)?;
         require_positive("std", std)?;
-        let formula = |wide| formula!(wide, |radius, turn, mean, std| (standard_normal(radius, turn) * std + mean).exp());
+        let formula =
+            |wide| formula!(wide, |radius, turn, mean, std| (standard_normal(radius, turn) * std + mean).exp());
         draw_over(input, 2, formula, &[mean, std], generator)
     }
 
@@ -145,7 +148,8 @@ ops! {
     fn cauchy_(input: &Tensor, median: f64 = 0.0, sigma: f64 = 1.0, generator: Option<i64> = None) -> Tensor {
         floating("input", input)?;
         require_positive("sigma", sigma)?;
-        let formula = |wide| formula!(wide, |fraction, median, sigma| ((fraction - 0.5) * Dyn::of(PI)).tan() * sigma + median);
+        let formula =
+            |wide| formula!(wide, |fraction, median, sigma| ((fraction - 0.5) * Dyn::of(PI)).tan() * sigma + median);
         draw_over(input, 1, formula, &[median, sigma], generator)
     }
 
@@ -159,7 +163,8 @@ ops! {
         device: &Device,
         _pin_memory: Option<bool> = None,
     ) -> Tensor {
-        uniform_(&crate::empty_with(size, dtype, layout, device, None, None)?).map_err(|error| error.for_argument("dtype"))
+        uniform_(&crate::empty_with(size, dtype, layout, device, None, None)?)
+            .map_err(|error| error.for_argument("dtype"))
     }
 
     /// A new tensor of draws from the standard normal distribution.
@@ -172,6 +177,7 @@ ops! {
         device: &Device,
         _pin_memory: Option<bool> = None,
     ) -> Tensor {
-        normal_(&crate::empty_with(size, dtype, layout, device, None, None)?).map_err(|error| error.for_argument("dtype"))
+        normal_(&crate::empty_with(size, dtype, layout, device, None, None)?)
+            .map_err(|error| error.for_argument("dtype"))
     }
 }

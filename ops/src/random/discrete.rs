@@ -150,13 +150,21 @@ ops! {
         randperm_from_with(n, None, dtype, layout, device, None)
     }
 
-    /// `num_samples` positions in each row, drawn in proportion to its weights. A weight that is negative or not finite is
-    /// a fault, and so is a row of zeros.
+    /// `num_samples` positions in each row, drawn in proportion to its weights. A weight that is negative or not finite
+    /// is a fault, and so is a row of zeros.
     "aten.multinomial.default" =>
-    fn multinomial(input: &Tensor, num_samples: i64, replacement: bool = false, generator: Option<i64> = None) -> Tensor {
+    fn multinomial(
+        input: &Tensor,
+        num_samples: i64,
+        replacement: bool = false,
+        generator: Option<i64> = None,
+    ) -> Tensor {
         let (wide, samples) = (floating("input", input)?.wide(), count("num_samples", num_samples, 1)?);
         let ([classes @ (1..)] | [_, classes @ (1..)]) = *input.sizes() else {
-            return Err(Error::invalid("input", format!("has sizes {:?}, but must be one row or several", input.sizes())));
+            return Err(Error::invalid(
+                "input",
+                format!("has sizes {:?}, but must be one row or several", input.sizes()),
+            ));
         };
         if !replacement && samples > classes {
             return Err(Error::invalid("num_samples", format!("is {samples}, but there are only {classes} to draw")));
@@ -175,7 +183,11 @@ ops! {
             let speeds = Tensor::empty(input.device(), &sizes, wide)?;
             let formula = formula!(wide, |fraction, weight| weight / exponential(fraction));
             draw(noise, formula, &[Source::Tensor(&weights)], &[&speeds], generator)?;
-            return if samples == 1 { crate::argmax_with(&speeds, Some(-1), true) } else { Ok(crate::topk(&speeds, num_samples)?.1) };
+            return if samples == 1 {
+                crate::argmax_with(&speeds, Some(-1), true)
+            } else {
+                Ok(crate::topk(&speeds, num_samples)?.1)
+            };
         }
         sizes[input.rank() - 1] = samples;
         let (sums, targets) = (crate::cumsum(&weights, -1)?, Tensor::empty(input.device(), &sizes, wide)?);

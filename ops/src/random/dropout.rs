@@ -25,8 +25,8 @@ fn dropped(input: &Tensor, p: f64, sizes: &[usize]) -> Result<Tensor> {
 }
 
 ops! {
-    /// Zeros each element with probability `p` and scales the rest up, unless `train` is false. Also gives the mask of those
-    /// that are kept.
+    /// Zeros each element with probability `p` and scales the rest up, unless `train` is false. Also gives the mask of
+    /// those that are kept.
     "aten.native_dropout.default" =>
     fn native_dropout(input: &Tensor, p: f64, train: Option<bool>) -> (Tensor, Tensor) {
         let wide = if input.dtype().is_complex() { input.dtype() } else { floating("input", input)? }.wide();

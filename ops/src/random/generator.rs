@@ -8,7 +8,8 @@ static GENERATOR: Mutex<[u64; 2]> = Mutex::new([0; 2]);
 
 /// Seeds the process's random numbers. The seed is 0 at first.
 ///
-/// After the same seed, the same calls draw the same values on every device. They are not the values that PyTorch draws.
+/// After the same seed, the same calls draw the same values on every device that can bind their tensors whole. They are
+/// not the values that PyTorch draws.
 pub fn manual_seed(seed: u64) {
     set_random_state([seed, 0]);
 }
@@ -61,7 +62,7 @@ pub(super) fn philox(counter: [u32; 4], key: [u32; 2]) -> [u32; 4] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tilewright_runtime::Result;
+    use tilewright_runtime::{Backend, Result};
 
     #[kernel(workgroup_size = 1)]
     fn one_block(out: &mut View<u32>, word: u32) {
@@ -95,6 +96,15 @@ mod tests {
         for other in [&second, &first[1..], &first[4..], &first[8..]] {
             assert!((share(&first, other) - 0.09).abs() < 0.014);
         }
+        Ok(())
+    }
+
+    #[test]
+    fn each_part_of_a_split_draw_has_its_own_numbers() -> Result<()> {
+        let device = Device::open_with_target(Backend::Check, false, |target| target.max_binding_bytes = 256)?;
+        let out = Tensor::empty(&device, &[200], DType::I64)?;
+        let draws = crate::random_with_(&out, None, Some(1))?.to_vec::<i64>()?;
+        assert_eq!(std::collections::BTreeSet::from_iter(draws).len(), 200);
         Ok(())
     }
 }

@@ -125,7 +125,8 @@ ops! {
     /// A draw from the Dirichlet distribution of the concentrations along the last axis.
     "aten._sample_dirichlet.default" =>
     fn sample_dirichlet(input: &Tensor, generator: Option<i64> = None) -> Tensor {
-        let (parts, (least, greatest)) = (positive_gamma(input, input.dtype().wide(), generator)?, limits(input.dtype()));
+        let (parts, (least, greatest)) =
+            (positive_gamma(input, input.dtype().wide(), generator)?, limits(input.dtype()));
         let shares = div(&parts, &sum_dim_with(&parts, Some(&[-1]), true, None)?)?;
         let shares = clamp_with(&shares, Some(least.into()), Some(greatest.into()))?;
         to_copy_with(&shares, Some(input.dtype()), None, false, None)

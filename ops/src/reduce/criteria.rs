@@ -113,7 +113,10 @@ ops! {
     ) -> Tensor {
         let logs = crate::log_softmax(input, class_axis(input))?;
         let surprises = || weighted(crate::neg(&classes_last(&logs)?)?, weight);
-        let (kept, spread) = (1.0 - label_smoothing, label_smoothing / logs.sizes().get(class_axis(input) as usize).map_or(1.0, |&classes| classes as f64));
+        let (kept, spread) = (
+            1.0 - label_smoothing,
+            label_smoothing / logs.sizes().get(class_axis(input) as usize).map_or(1.0, |&classes| classes as f64),
+        );
         if target.dtype().is_float() {
             has_sizes("target", target, input.sizes())?;
             let smoothed = crate::add(&crate::mul(&classes_last(target)?, kept)?, spread)?;
@@ -123,8 +126,13 @@ ops! {
         if label_smoothing == 0.0 {
             return Ok(loss);
         }
-        let of_all = crate::masked_fill(&crate::sum_dim(&surprises()?, Some(&[-1]))?, &crate::eq(target, ignore_index)?, 0)?;
-        let of_all = if reduction == 1 { crate::div(&crate::sum(&of_all)?, &total)? } else { reduced(&of_all, reduction, input)? };
+        let of_all =
+            crate::masked_fill(&crate::sum_dim(&surprises()?, Some(&[-1]))?, &crate::eq(target, ignore_index)?, 0)?;
+        let of_all = if reduction == 1 {
+            crate::div(&crate::sum(&of_all)?, &total)?
+        } else {
+            reduced(&of_all, reduction, input)?
+        };
         crate::add_with(&crate::mul(&loss, kept)?, &of_all, spread)
     }
 }

@@ -203,7 +203,8 @@ fn read_lengths(name: &str, lengths: &Tensor) -> Result<Vec<i64>> {
 }
 
 ops! {
-    /// The negative log-likelihood of each sequence's targets, and the table that the gradient needs. A launch for each step.
+    /// The negative log-likelihood of each sequence's targets, and the table that the gradient needs. A launch for each
+    /// step.
     "aten._ctc_loss.default" =>
     fn ctc_loss(
         log_probs: &Tensor,
@@ -214,7 +215,8 @@ ops! {
         _zero_infinity: bool = false
     ) -> (Tensor, Tensor) {
         let batch = Batch::new(log_probs, targets, input_lengths, target_lengths, blank)?;
-        let (alpha, losses) = (batch.paths(false)?, Tensor::empty(log_probs.device(), &[log_probs.size(1)], log_probs.dtype())?);
+        let (alpha, losses) =
+            (batch.paths(false)?, Tensor::empty(log_probs.device(), &[log_probs.size(1)], log_probs.dtype())?);
         finish::launch(Grid::covering(losses.len()), &alpha, &batch.lengths, &losses)?;
         Ok((losses, alpha))
     }
@@ -233,9 +235,16 @@ ops! {
         zero_infinity: bool = false
     ) -> Tensor {
         let batch = Batch::new(log_probs, targets, input_lengths, target_lengths, blank)?;
-        let (device, dtype, table, losses) = (log_probs.device(), log_probs.dtype(), batch.table_sizes(), neg_log_likelihood);
-        let given = [("grad", grad, &table[..1]), ("neg_log_likelihood", losses, &table[..1]), ("log_alpha", log_alpha, &table)];
-        if let Some((name, _, sizes)) = given.iter().find(|(_, tensor, sizes)| tensor.sizes() != *sizes || tensor.dtype() != dtype) {
+        let (device, dtype, table, losses) =
+            (log_probs.device(), log_probs.dtype(), batch.table_sizes(), neg_log_likelihood);
+        let given = [
+            ("grad", grad, &table[..1]),
+            ("neg_log_likelihood", losses, &table[..1]),
+            ("log_alpha", log_alpha, &table),
+        ];
+        if let Some((name, _, sizes)) =
+            given.iter().find(|(_, tensor, sizes)| tensor.sizes() != *sizes || tensor.dtype() != dtype)
+        {
             return Err(Error::invalid(name, format!("must be {dtype} {sizes:?}")));
         }
         let (beta, labels) = (batch.paths(true)?, Tensor::empty(device, &table, DType::I32)?);
@@ -258,7 +267,8 @@ ops! {
         blank: i64 = 0,
         zero_infinity: bool = false
     ) -> (Tensor, Tensor) {
-        let (inputs, outputs) = (read_lengths("input_lengths", input_lengths)?, read_lengths("target_lengths", target_lengths)?);
+        let (inputs, outputs) =
+            (read_lengths("input_lengths", input_lengths)?, read_lengths("target_lengths", target_lengths)?);
         ctc_loss_with(log_probs, targets, &inputs, &outputs, blank, zero_infinity)
     }
 
@@ -276,7 +286,18 @@ ops! {
         blank: i64,
         zero_infinity: bool = false
     ) -> Tensor {
-        let (inputs, outputs) = (read_lengths("input_lengths", input_lengths)?, read_lengths("target_lengths", target_lengths)?);
-        ctc_loss_backward_with(grad, log_probs, targets, &inputs, &outputs, neg_log_likelihood, log_alpha, blank, zero_infinity)
+        let (inputs, outputs) =
+            (read_lengths("input_lengths", input_lengths)?, read_lengths("target_lengths", target_lengths)?);
+        ctc_loss_backward_with(
+            grad,
+            log_probs,
+            targets,
+            &inputs,
+            &outputs,
+            neg_log_likelihood,
+            log_alpha,
+            blank,
+            zero_infinity,
+        )
     }
 }

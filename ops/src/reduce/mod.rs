@@ -12,4 +12,7 @@ mod spread;
 mod sums;
 mod verdicts;
 
-operators_in! { #![effects(IgnoresModes)] sums, running, extremes, spread, losses, likelihood, ctc, composed, criteria, verdicts }
+operators_in! {
+    #![effects(IgnoresModes)]
+    sums, running, extremes, spread, losses, likelihood, ctc, composed, criteria, verdicts
+}

@@ -76,9 +76,13 @@ ops! {
     /// Some axes at other places, and the rest in their order.
     "aten.movedim.intlist" | "aten.movedim.int" | "aten.moveaxis.int" =>
     fn movedim(input: &Tensor, source: &[i64], destination: &[i64]) -> Tensor {
-        let (from, to) = (distinct_axes("source", source, input.rank())?, distinct_axes("destination", destination, input.rank())?);
+        let (from, to) =
+            (distinct_axes("source", source, input.rank())?, distinct_axes("destination", destination, input.rank())?);
         if from.len() != to.len() {
-            return Err(Error::invalid("destination", format!("has {} axes, but `source` has {}", to.len(), from.len())));
+            return Err(Error::invalid(
+                "destination",
+                format!("has {} axes, but `source` has {}", to.len(), from.len()),
+            ));
         }
         let mut rest = (0..input.rank()).filter(|axis| !from.contains(axis));
         let axis_at = |place| to.iter().position(|&to| to == place).map(|moved| from[moved]).or_else(|| rest.next());
@@ -97,9 +101,12 @@ ops! {
     /// Windows of `size` along an axis, `step` apart, each along a new last axis.
     "aten.unfold.default" =>
     fn unfold(input: &Tensor, dimension: i64, size: i64, step: i64) -> Tensor {
-        let (axis, size, step) = (existing_axis("dimension", dimension, input.rank())?, count("size", size, 0)?, count("step", step, 1)?);
-        let room = input.size(axis).checked_sub(size).ok_or_else(|| Error::invalid("size", "is longer than the axis"))?;
-        let (mut sizes, mut strides) = ([input.sizes(), &[size]].concat(), [input.strides(), &[input.stride(axis)]].concat());
+        let (axis, size, step) =
+            (existing_axis("dimension", dimension, input.rank())?, count("size", size, 0)?, count("step", step, 1)?);
+        let room =
+            input.size(axis).checked_sub(size).ok_or_else(|| Error::invalid("size", "is longer than the axis"))?;
+        let (mut sizes, mut strides) =
+            ([input.sizes(), &[size]].concat(), [input.strides(), &[input.stride(axis)]].concat());
         (sizes[axis], strides[axis]) = (room / step + 1, strides[axis] * step);
         input.as_strided(&sizes, &strides, input.offset())
     }
@@ -112,8 +119,10 @@ ops! {
             return Err(Error::invalid("dim2", "names the same axis as `dim1`"));
         }
         let moved = movedim(input, &[dim1, dim2], &[-2, -1])?;
-        let corner = crate::slice_with(&moved, if offset < 0 { -2 } else { -1 }, Some(offset.saturating_abs()), None, 1)?;
-        let (mut sizes, mut strides) = (Dims::from(&corner.sizes()[..rank - 1]), Dims::from(&corner.strides()[..rank - 1]));
+        let corner =
+            crate::slice_with(&moved, if offset < 0 { -2 } else { -1 }, Some(offset.saturating_abs()), None, 1)?;
+        let (mut sizes, mut strides) =
+            (Dims::from(&corner.sizes()[..rank - 1]), Dims::from(&corner.strides()[..rank - 1]));
         sizes[rank - 2] = sizes[rank - 2].min(corner.size(rank - 1));
         strides[rank - 2] += corner.stride(rank - 1);
         corner.as_strided(&sizes, &strides, corner.offset())

@@ -65,14 +65,21 @@ ops! {
     /// `upsample_nearest2d` along one axis.
     "aten.upsample_nearest1d.vec" =>
     fn upsample_nearest1d(input: &Tensor, output_size: Option<&[i64]>, scale_factors: Option<&[f64]>) -> Tensor {
-        let (size, factors) = (output_size.map(|size| after(1, size)), scale_factors.map(|factor| [&[1.0], factor].concat()));
+        let (size, factors) =
+            (output_size.map(|size| after(1, size)), scale_factors.map(|factor| [&[1.0], factor].concat()));
         as_row(input, |row| crate::upsample_nearest2d_vec(row, size.as_deref(), factors.as_deref()))
     }
 
     /// `upsample_bilinear2d` along one axis.
     "aten.upsample_linear1d.vec" =>
-    fn upsample_linear1d(input: &Tensor, output_size: Option<&[i64]>, align_corners: bool, scale_factors: Option<&[f64]>) -> Tensor {
-        let (size, factors) = (output_size.map(|size| after(1, size)), scale_factors.map(|factor| [&[1.0], factor].concat()));
+    fn upsample_linear1d(
+        input: &Tensor,
+        output_size: Option<&[i64]>,
+        align_corners: bool,
+        scale_factors: Option<&[f64]>,
+    ) -> Tensor {
+        let (size, factors) =
+            (output_size.map(|size| after(1, size)), scale_factors.map(|factor| [&[1.0], factor].concat()));
         as_row(input, |row| crate::upsample_bilinear2d_vec(row, size.as_deref(), align_corners, factors.as_deref()))
     }
 }

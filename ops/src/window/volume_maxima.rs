@@ -113,8 +113,8 @@ fn unpooled(input: &Tensor, indices: &Tensor, extents: &[usize]) -> Result<Tenso
 }
 
 ops! {
-    /// The greatest element of each window of (C, D, H, W) or (N, C, D, H, W), and its index in its volume. An empty `stride`
-    /// is `kernel_size`.
+    /// The greatest element of each window of (C, D, H, W) or (N, C, D, H, W), and its index in its volume. An empty
+    /// `stride` is `kernel_size`.
     "aten.max_pool3d_with_indices.default" =>
     fn max_pool3d_with_indices(
         input: &Tensor,
