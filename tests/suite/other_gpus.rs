@@ -108,3 +108,35 @@ fn the_probe_finds_that_lavapipe_rounds_to_the_nearest() -> Result<()> {
     assert!(device.target().rounds_to_f16 && device.shortfalls().is_empty(), "{:?}", device.shortfalls());
     Ok(())
 }
+
+#[test]
+fn a_batch_norm_in_bands_is_that_of_whole_channels() -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(4);
+    let values = Vec::from_iter((0..2 * 2 * 47 * 47 * 20).map(|_| 3.0 + random.f32()));
+    let results = |device: &Device, is_channels_last: bool| -> Result<Vec<Vec<f32>>> {
+        let both = Tensor::from_slice(device, &values, &[2, 2, 47, 47, 20])?.permute(&[0, 1, 4, 2, 3])?;
+        let both = if is_channels_last { both } else { both.contiguous()? };
+        let (x, grad, before) = (both.select(0, 0)?, both.select(0, 1)?, device.launch_count());
+        let (y, mean, rstd) = ops::native_batch_norm(&x, None, None, None, None, true, 0.1, 1e-5)?;
+        assert!(!is_channels_last || device.launch_count() == before + 3);
+        let saved = [Some(&mean), Some(&rstd)];
+        let (to_x, ..) = ops::native_batch_norm_backward(
+            &grad,
+            &x,
+            None,
+            None,
+            None,
+            saved[0],
+            saved[1],
+            true,
+            1e-5,
+            &[true, false, false],
+        )?;
+        [y, mean, rstd, to_x.unwrap()].iter().map(Tensor::to_vec).collect()
+    };
+    let (banded, whole) = (results(&crate::support::h100(), true)?, results(&crate::support::checker(), false)?);
+    for (banded, whole) in banded.concat().into_iter().zip(whole.concat()) {
+        assert!((banded - whole).abs() < 1e-5, "{banded} should be {whole}");
+    }
+    Ok(())
+}

@@ -78,10 +78,12 @@ class _Attention(torch.autograd.Function):
 
 
 def _is_wanted() -> bool:
-    """`sdpa_kernel` can ask for the plain formula, which is also the only one that `torch.func` and export can follow."""
+    """`sdpa_kernel` can ask for the plain formula, which is the only one that `torch.func` and export can follow."""
     is_enabled = torch._C._get_flash_sdp_enabled() or torch._C._get_mem_efficient_sdp_enabled()
     is_transformed = torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
-    return (is_enabled or not torch._C._get_math_sdp_enabled()) and not (is_transformed or torch.compiler.is_exporting())
+    return (is_enabled or not torch._C._get_math_sdp_enabled()) and not (
+        is_transformed or torch.compiler.is_exporting()
+    )
 
 
 def _suits(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> bool:
@@ -106,7 +108,9 @@ def _attention(
     enable_gqa: bool = False,
 ) -> Any:
     if not (_suits(query, key, value, enable_gqa) and _is_wanted()):
-        return _with_stored_scores(query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa)
+        return _with_stored_scores(
+            query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
+        )
     seed = torch.randint(2**62, (), device=query.device) if dropout_p else None
     args = query, key, value, attn_mask, dropout_p, seed, is_causal, scale
     return _Attention.apply(*args) if torch.is_grad_enabled() else _forward(*args)[0]

@@ -186,3 +186,34 @@ fn other_layouts_and_scalars_get_plans_of_their_own() {
         assert_same(&compiled.run(&inputs).unwrap(), &case.graph.run(&case.device, &inputs).unwrap(), "the graph");
     }
 }
+
+#[test]
+fn rotary_embeddings_take_a_launch_each_after_one_for_all() {
+    let mut case = Case::new();
+    let (cos, sin) = (case.input(&[5, 8]), case.input(&[5, 8]));
+    let turned = [4, 2, 3].map(|heads| {
+        let x = call!(case, transpose(case.input(&[5, heads, 8]), 0, 1));
+        let [first, second] = [0, 4].map(|start| call!(case, slice(x, 2, start, start + 4)));
+        let swapped = call!(case, cat([call!(case, neg(second)), first], -1));
+        call!(case, add(call!(case, mul(x, cos)), call!(case, mul(swapped, sin))))
+    });
+    assert_eq!(case.launches(&turned), 4);
+}
+
+#[test]
+fn a_wider_copy_that_two_reductions_read_is_not_stored() {
+    let mut case = Case::new();
+    let narrow = ops::to_copy_with(
+        &noise(&case.device, &[6, 8], &mut fastrand::Rng::with_seed(1)),
+        Some(DType::F16),
+        None,
+        false,
+        None,
+    );
+    let wide = call!(case, to(case.given(narrow.unwrap()), DType::F32));
+    let sums = [0, 1].map(|axis| call!(case, sum(wide, [axis])));
+    assert_eq!(case.launches(&sums), 2);
+    let launched =
+        tilewright::profile::launches(|| case.graph.compile(&case.device).run(&case.inputs).map(drop)).unwrap();
+    assert!(launched.iter().all(|launch| launch.bytes < 6 * 8 * size_of::<f32>()), "{launched:?}");
+}
