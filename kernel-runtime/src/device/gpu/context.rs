@@ -24,6 +24,8 @@ pub(in crate::device) struct Context {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub is_software: bool,
+    /// Batches that another thread has yet to submit.
+    pub handed_over: std::sync::atomic::AtomicUsize,
     pub process: Process,
     /// The threads that compile pipelines.
     pub compiler: Workers,
@@ -43,6 +45,7 @@ impl Context {
             device,
             queue,
             is_software,
+            handed_over: 0.into(),
             process,
             compiler: Workers::default(),
             is_interrupted,

@@ -1,6 +1,6 @@
-//! Lets the compiler, and a software adapter, finish before the process exits.
+//! Lets the compiler, the submitter and a software adapter finish before the process exits.
 //!
-//! Both work on threads of this process, and crash if exit handlers tear the driver down meanwhile. A device in a static is
+//! All work on threads of this process, and crash if exit handlers tear the driver down meanwhile. A device in a static is
 //! never dropped, so it cannot wait then. But the C library destroys the exiting thread's locals before it runs any exit handler.
 
 use super::Context;
@@ -30,6 +30,9 @@ impl Drop for Watched {
         for context in self.0.iter().filter_map(Weak::upgrade) {
             if context.process.is_current() {
                 context.compiler.finish();
+                while context.handed_over.load(std::sync::atomic::Ordering::Acquire) > 0 {
+                    std::thread::yield_now();
+                }
                 if context.is_software {
                     // A failure stays with the device, for its next caller.
                     _ = context.wait_at_most(None, None);

@@ -13,6 +13,7 @@ mod readback;
 #[cfg(vulkan)]
 mod spirv;
 mod staging;
+mod submitter;
 #[cfg(test)]
 mod tests;
 mod timer;

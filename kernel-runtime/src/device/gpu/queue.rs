@@ -6,6 +6,7 @@
 use super::batch::{Batch, Command, MAX_DATA_BYTES};
 use super::bind_groups::BindGroups;
 use super::pipelines::MAX_PARAMETER_BYTES;
+use super::submitter::Submitter;
 use super::timestamps::Timer;
 use super::uploads::Uploads;
 use super::{Context, Pipeline, exit};
@@ -21,6 +22,8 @@ use wgpu::{Buffer, BufferUsages, SubmissionIndex};
 const FIRST_BATCH: usize = 4;
 const LONGEST_BATCH: usize = 64;
 const MAX_IN_FLIGHT: usize = 32;
+/// Past this many batches that the submitter has, the host waits for it.
+const MAX_HANDED_OVER: usize = 4;
 /// Past this many held batches, the host waits for the compiler.
 pub(super) const MAX_HELD: usize = 256;
 pub(super) const UPLOAD_PIECE: usize = 16 << 20;
@@ -38,6 +41,8 @@ enum Next {
 
 pub(super) struct Queue {
     batch: Batch,
+    /// It takes the batches that nothing waits for. Those come before all others.
+    pub submitter: Option<Submitter>,
     /// They come before `batch`, each with the staging buffer of its large upload.
     held: VecDeque<(Batch, Option<Buffer>)>,
     /// The bytes of the buffers that were released while batches were held, which may keep them alive.
@@ -62,6 +67,8 @@ impl Queue {
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
         Ok(Self {
             batch: Batch::new(&context, parameter_layout)?,
+            // The threads of a software adapter need the processors.
+            submitter: (!context.is_software).then(|| Submitter::start(&context)).flatten(),
             held: VecDeque::new(),
             kept_alive: 0,
             batch_length: FIRST_BATCH,
@@ -116,7 +123,7 @@ impl Queue {
 
     /// Whether all commands have been submitted.
     pub fn is_empty(&self) -> bool {
-        self.batch.is_empty() && self.held.is_empty()
+        self.batch.is_empty() && self.held.is_empty() && self.submitter.as_ref().is_none_or(Submitter::is_idle)
     }
 
     pub fn time_next_pass(&mut self, timer: Option<Timer>) {
@@ -169,12 +176,30 @@ impl Queue {
             return Ok(());
         }
         self.batch_length = (2 * self.batch_length).min(LONGEST_BATCH);
-        self.flush()
+        if self.submitter.is_none() || !self.is_ready() || self.batch.timer.is_some() {
+            return self.flush();
+        }
+        let data = Some(self.batch.data()).filter(|data| !data.is_empty());
+        let data = data.map(|data| self.uploads.stage(&self.context, data)).transpose()?;
+        if let Some(submitter) = &mut self.submitter {
+            submitter.hand_over(self.batch.detach(), data);
+        }
+        self.load = 0.0;
+        self.catch_up(MAX_HANDED_OVER)
+    }
+
+    /// Notes what the submitter has submitted, and waits until it has at most `most` batches left.
+    fn catch_up(&mut self, most: usize) -> Result<()> {
+        while let Some(submitted) = self.submitter.as_mut().and_then(|submitter| submitter.take(most)) {
+            let (index, data) = submitted?;
+            self.note_submission(index, data, None)?;
+        }
+        Ok(())
     }
 
     /// Submits the batch, or holds it.
     pub fn flush(&mut self) -> Result<()> {
-        if self.batch.is_empty() { Ok(()) } else { self.end_batch(None) }
+        if self.batch.is_empty() { self.catch_up(0) } else { self.end_batch(None) }
     }
 
     /// Holds the batch if it cannot be submitted now.
@@ -215,6 +240,7 @@ impl Queue {
 
     /// If there is no memory to stage its data, the batch stays where it is.
     fn submit(&mut self, next: Next, upload: Option<Buffer>) -> Result<()> {
+        self.catch_up(0)?;
         if self.context.is_software {
             exit::wait_at_thread_end(&self.context);
         }
@@ -226,6 +252,10 @@ impl Queue {
             self.held.pop_front();
             self.kept_alive = if self.held.is_empty() { 0 } else { self.kept_alive };
         }
+        self.note_submission(index, data, upload)
+    }
+
+    fn note_submission(&mut self, index: SubmissionIndex, data: Option<Buffer>, upload: Option<Buffer>) -> Result<()> {
         let staged = upload.as_ref().map_or(0, |staging| staging.size() as usize);
         self.in_flight.push_back((index.clone(), staged));
         (self.last, self.staged) = (Some(index), self.staged + staged);

@@ -135,6 +135,26 @@ fn a_launch_that_would_overfill_a_submission_starts_the_next() -> Result<()> {
     device.synchronize()
 }
 
+#[test]
+#[ignore = "needs a GPU adapter"]
+fn batches_that_another_thread_submits_keep_their_order() -> Result<()> {
+    let device = Device::open(Backend::Gpu, false)?;
+    gpu(&device).queue.lock().submitter = submitter::Submitter::start(&gpu(&device).context);
+    let (program, mut x) = (device.compile(&Sketch::add(2), None)?, Tensor::zeros(&device, &[1], DType::U32)?);
+    for round in 1..=3 {
+        for step in 0..300 {
+            // Each small upload is a command, and goes to a buffer that earlier launches have read.
+            drop(Tensor::from_slice(&device, &[step], &[1])?);
+            x = add(&program, &x, &[0, 1])?;
+        }
+        // The first round may have been held for the compiler.
+        assert!(round == 1 || !gpu(&device).queue.lock().in_flight.is_empty());
+        assert_eq!(x.to_vec::<u32>()?, [300 * round]);
+        assert!(gpu(&device).queue.lock().is_empty());
+    }
+    Ok(())
+}
+
 /// Keeps every compiler thread busy until the result is dropped.
 fn stall_the_compiler(device: &Device) -> Vec<std::sync::mpsc::Sender<()>> {
     let stall = |_| {

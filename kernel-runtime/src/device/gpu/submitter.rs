@@ -1,0 +1,71 @@
+//! Encodes and submits batches on a thread of its own, since that is most of what a launch costs the host.
+
+use super::{Context, batch::Batch, without_panic};
+use crate::Result;
+use std::sync::atomic::Ordering::Release;
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+use wgpu::{Buffer, SubmissionIndex};
+
+/// With the staging buffer of the batch's data, if it had any.
+pub(super) type Submitted = (SubmissionIndex, Option<Buffer>);
+
+pub(super) struct Submitter {
+    /// Dropping the sender ends the thread.
+    thread: Option<(mpsc::Sender<(Batch, Option<Buffer>)>, JoinHandle<()>)>,
+    submitted: mpsc::Receiver<Result<Submitted>>,
+    /// Batches that were handed over, and have not been taken back.
+    pending: usize,
+    context: Arc<Context>,
+}
+
+impl Submitter {
+    /// None where there are no threads.
+    pub fn start(context: &Arc<Context>) -> Option<Self> {
+        let ((sender, batches), (report, submitted)) = (mpsc::channel::<(Batch, Option<Buffer>)>(), mpsc::channel());
+        let own = context.clone();
+        let work = move || {
+            for (mut batch, data) in batches {
+                let index = without_panic(|| own.submit(|| batch.encode(&own, data.as_ref())));
+                let index = index.unwrap_or_else(|cause| Err(own.fail(cause)));
+                drop(batch);
+                _ = report.send(index.map(|index| (index, data)));
+                own.handed_over.fetch_sub(1, Release);
+            }
+        };
+        let thread = std::thread::Builder::new().name("tilewright-submit".into()).spawn(work).ok()?;
+        Some(Self { thread: Some((sender, thread)), submitted, pending: 0, context: context.clone() })
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.pending == 0
+    }
+
+    /// `data` is the staged data of the batch.
+    pub fn hand_over(&mut self, batch: Batch, data: Option<Buffer>) {
+        super::exit::wait_at_thread_end(&self.context);
+        self.context.handed_over.fetch_add(1, Release);
+        self.pending += 1;
+        _ = self.thread.as_ref().map(|(sender, _)| sender.send((batch, data)));
+    }
+
+    /// The oldest batch that was handed over, if it is submitted. This waits for it while more than `most` are pending.
+    pub fn take(&mut self, most: usize) -> Option<Result<Submitted>> {
+        let submitted = match self.pending > most {
+            true => self.submitted.recv().ok()?,
+            false => self.submitted.try_recv().ok()?,
+        };
+        self.pending -= 1;
+        Some(submitted)
+    }
+}
+
+impl Drop for Submitter {
+    fn drop(&mut self) {
+        // A forked process does not have the thread.
+        if let Some((sender, thread)) = self.thread.take().filter(|_| self.context.process.is_current()) {
+            drop(sender);
+            _ = thread.join();
+        }
+    }
+}
