@@ -194,7 +194,7 @@ fn rotary_embeddings_take_a_launch_each_after_one_for_all() {
     let turned = [4, 2, 3].map(|heads| {
         let x = call!(case, transpose(case.input(&[5, heads, 8]), 0, 1));
         let [first, second] = [0, 4].map(|start| call!(case, slice(x, 2, start, start + 4)));
-        let swapped = call!(case, cat([call!(case, neg(second)), first], -1));
+        let swapped = call!(case, cat(Argument::List([call!(case, neg(second)).into(), first.into()].into()), -1));
         call!(case, add(call!(case, mul(x, cos)), call!(case, mul(swapped, sin))))
     });
     assert_eq!(case.launches(&turned), 4);
