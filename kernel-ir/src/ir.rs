@@ -142,7 +142,8 @@ pub enum Op {
     FragmentScale(ValueId, ValueId),
     /// One of this thread's elements of a sum, by its position in the target's [`Spread`].
     FragmentElement(ValueId, u8),
-    /// A fragment of this thread's `F32` elements: a sum if the format is f32, and else a left operand, rounded to it.
+    /// A fragment of this thread's `F32` elements: a sum if the format is f32, and else a left operand.
+    /// Elements are rounded to f16, but a GPU may cut them off to bf16.
     FragmentOf(Format, [ValueId; Spread::ELEMENTS]),
 }
 

@@ -12,8 +12,6 @@ pub struct Target {
     pub f16: bool,
     /// The driver converts to the nearest f16, ties to even. Without this, kernels round in integers.
     pub rounds_to_f16: bool,
-    /// The same for bf16, with an instruction that WGSL lacks and the device puts in the shader's SPIR-V.
-    pub rounds_to_bf16: bool,
     /// Without this, 64-bit integers are pairs of `u32`.
     pub i64: bool,
     /// Without this, f64 is computed in integers: as exactly, but far more slowly.
@@ -79,7 +77,6 @@ impl Target {
         Self {
             f16: false,
             rounds_to_f16: false,
-            rounds_to_bf16: false,
             i64: false,
             f64: false,
             f32_atomics: false,
@@ -104,7 +101,6 @@ impl Target {
         Self {
             f16: true,
             rounds_to_f16: true,
-            rounds_to_bf16: false,
             i64: true,
             f64: true,
             f32_atomics: true,
@@ -134,7 +130,6 @@ impl Target {
                 under_branches: true,
                 spread: Some(Spread { team: 4, run: 2 }),
             }),
-            rounds_to_bf16: true,
             costs: Costs::discrete(132, 96 << 10),
             max_submission_work: 1 << 42,
             ..Self::interpreter()

@@ -67,7 +67,6 @@ fn kernels_keep_to_what_the_program_requested() -> Result<()> {
     adapter.target.fragments = None;
     // Only an open device can find this out.
     adapter.target.rounds_to_f16 = full.target().rounds_to_f16;
-    adapter.target.rounds_to_bf16 = full.target().rounds_to_bf16;
     adapter.target.fragments.iter_mut().zip(full.target().fragments).for_each(|(own, open)| own.spread = open.spread);
     assert_eq!(*full.target(), adapter.target);
 

@@ -110,33 +110,32 @@ fn the_probe_finds_that_lavapipe_rounds_to_the_nearest() -> Result<()> {
 }
 
 #[test]
-fn a_batch_norm_in_bands_is_that_of_whole_channels() -> Result<()> {
-    let mut random = fastrand::Rng::with_seed(4);
-    let values = Vec::from_iter((0..2 * 2 * 47 * 47 * 20).map(|_| 3.0 + random.f32()));
-    let results = |device: &Device, is_channels_last: bool| -> Result<Vec<Vec<f32>>> {
-        let both = Tensor::from_slice(device, &values, &[2, 2, 47, 47, 20])?.permute(&[0, 1, 4, 2, 3])?;
-        let both = if is_channels_last { both } else { both.contiguous()? };
-        let (x, grad, before) = (both.select(0, 0)?, both.select(0, 1)?, device.launch_count());
-        let (y, mean, rstd) = ops::native_batch_norm(&x, None, None, None, None, true, 0.1, 1e-5)?;
-        assert!(!is_channels_last || device.launch_count() == before + 3);
-        let saved = [Some(&mean), Some(&rstd)];
-        let (to_x, ..) = ops::native_batch_norm_backward(
-            &grad,
-            &x,
-            None,
-            None,
-            None,
-            saved[0],
-            saved[1],
-            true,
-            1e-5,
-            &[true, false, false],
-        )?;
-        [y, mean, rstd, to_x.unwrap()].iter().map(Tensor::to_vec).collect()
-    };
-    let (banded, whole) = (results(&crate::support::h100(), true)?, results(&crate::support::checker(), false)?);
-    for (banded, whole) in banded.concat().into_iter().zip(whole.concat()) {
-        assert!((banded - whole).abs() < 1e-5, "{banded} should be {whole}");
+fn a_channels_last_batch_norm_is_right_in_bands() -> Result<()> {
+    const CHANNELS: usize = 20;
+    let (device, mut random) = (crate::support::h100(), fastrand::Rng::with_seed(4));
+    let [x, grad] = [(); 2].map(|()| Vec::from_iter((0..2 * 47 * 47 * CHANNELS).map(|_| 3.0 + random.f32())));
+    let image = |values: &[f32]| Tensor::from_slice(&device, values, &[2, 47, 47, CHANNELS])?.permute(&[0, 3, 1, 2]);
+    let (images, before) = ([image(&x)?, image(&grad)?], device.launch_count());
+    let (y, mean, rstd) = ops::native_batch_norm(&images[0], None, None, None, None, true, 0.1, 0.0)?;
+    assert_eq!(device.launch_count(), before + 3);
+    let (mean, rstd, mask) = (Some(&mean), Some(&rstd), &[true, false, false]);
+    let (to_x, ..) =
+        ops::native_batch_norm_backward(&images[1], &images[0], None, None, None, mean, rstd, true, 0.0, mask)?;
+    let [y, to_x] = [y, to_x.unwrap()].map(|result| result.permute(&[0, 2, 3, 1]).unwrap().to_vec::<f32>().unwrap());
+
+    for channel in 0..CHANNELS {
+        let places = || (channel..x.len()).step_by(CHANNELS);
+        let mean_of = |term: &dyn Fn(usize) -> f64| places().map(term).sum::<f64>() / places().len() as f64;
+        let mean = mean_of(&|at| x[at].into());
+        let deviation = mean_of(&|at| (f64::from(x[at]) - mean).powi(2)).sqrt();
+        let standard = |at: usize| (f64::from(x[at]) - mean) / deviation;
+        let (shift, slope) = (mean_of(&|at| grad[at].into()), mean_of(&|at| f64::from(grad[at]) * standard(at)));
+        for at in places() {
+            let expected = [standard(at), (f64::from(grad[at]) - shift - standard(at) * slope) / deviation];
+            for (got, expected) in [y[at], to_x[at]].into_iter().zip(expected) {
+                assert!((f64::from(got) - expected).abs() < 5e-5, "{got} should be {expected} at {at}");
+            }
+        }
     }
     Ok(())
 }

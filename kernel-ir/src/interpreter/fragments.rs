@@ -59,7 +59,7 @@ pub(super) fn run<const N: usize>(step: &FragmentStep, memories: &mut Memories, 
 fn rounded(element: f32, format: Format) -> f32 {
     match format {
         Format::F16 => half::f16::from_f32(element).into(),
-        Format::Bf16 => half::bf16::from_f32(element).into(),
+        Format::Bf16 => f32::from_bits(element.to_bits() & 0xffff_0000),
         _ => element,
     }
 }

@@ -5,18 +5,18 @@ fn through_f16(x: f32, zero: u32) -> f32 {
     return f32(bitcast<vec2<f16>>(bitcast<u32>(vec2(f16(x), 0h)) ^ zero).x);
 }
 
+// In integers, since NVIDIA's own conversion cuts bf16 off whatever it is told.
 fn nearest_bf16(x: f32) -> u32 {
     let bits = bitcast<u32>(x);
     return select(bits + 0x7fffu + ((bits >> 16u) & 1u), 0x7fc00000u, (bits & 0x7fffffffu) > 0x7f800000u);
 }
 
-// A device that converts to bf16 in one instruction puts that in place of each call.
 fn pack_bf16(low: f32, high: f32) -> u32 {
     return (nearest_bf16(low) >> 16u) | (nearest_bf16(high) & 0xffff0000u);
 }
 
 fn round_to_bf16(x: f32) -> f32 {
-    return bitcast<f32>(pack_bf16(0.0, x));
+    return bitcast<f32>(nearest_bf16(x) & 0xffff0000u);
 }
 
 // Works on the bits, since drivers fold a conversion to f16 and back.

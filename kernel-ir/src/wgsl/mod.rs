@@ -30,12 +30,6 @@ use crate::{Kernel, Location, Target};
 /// A shader that shows how a driver rounds. Its one buffer has 16 f32, and after them it writes each as an f16, twice over.
 pub const ROUNDING_PROBE: &str = include_str!("rounding_probe.wgsl");
 
-/// A shader whose one buffer has 16 f32, and which writes them after those as bf16.
-pub fn bf16_probe() -> String {
-    let helpers = helpers::called_by(&["pack_bf16"].into_iter().collect());
-    [include_str!("bf16_probe.wgsl")].into_iter().chain(helpers).collect::<Vec<_>>().join("\n")
-}
-
 /// A shader that shows the [`Spread`](crate::Spread) of fragments of this size, if a thread has 8 of their elements.
 ///
 /// Its one buffer gets two matrices of f32. The first has each thread's elements of a matrix that counts from 0, row by

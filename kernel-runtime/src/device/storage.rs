@@ -175,6 +175,6 @@ impl Drop for Storage {
             }
             return;
         }
-        self.device.0.pool.lock().put(buffer.bytes, buffer, now);
+        self.device.0.pool.lock().put(buffer.bytes, buffer.id, buffer, now);
     }
 }

@@ -108,9 +108,7 @@ pub trait TileOps: Sized {
     fn cast<U: Scalar>(self) -> Tile<U> {
         let converted = |element: Val<Self::Element>, _| {
             let result = element.cast::<U>();
-            let device_rounds =
-                result.dtype() == DType::F16 || result.dtype() == DType::Bf16 && target().rounds_to_bf16;
-            if element.dtype() == DType::F32 && device_rounds {
+            if element.dtype() == DType::F32 && result.dtype() == DType::F16 {
                 with_tiles(|tiles| tiles.unrounded.insert(result.id(), element.id()));
             }
             result

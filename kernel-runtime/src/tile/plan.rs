@@ -58,7 +58,7 @@ pub(crate) struct Tiles {
     known: FxHashMap<(Class, Vec<ValueId>), Elements>,
     /// The longest run of a team's member, in tiles of each size.
     pub(super) runs: FxHashMap<[usize; 2], usize>,
-    /// What each 16-bit float was rounded from. A fragment does that rounding in one instruction.
+    /// What each f16 was rounded from. A fragment does that rounding in one instruction.
     pub(super) unrounded: FxHashMap<ValueId, ValueId>,
     /// Each staged operand, in each of its forms.
     pub(super) staged: Vec<Vec<(Form, Ready)>>,

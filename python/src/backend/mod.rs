@@ -14,6 +14,7 @@ mod profiler;
 mod storages;
 mod tensors;
 mod transfers;
+mod views;
 mod vtable;
 
 use pyo3::prelude::*;
@@ -27,6 +28,7 @@ pub(crate) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<fused::PyVariable>()?;
     module.add_function(wrap_pyfunction!(guard::take_over, module)?)?;
     module.add_function(wrap_pyfunction!(hooks::take_over, module)?)?;
+    module.add_function(wrap_pyfunction!(views::register, module)?)?;
     module.add_function(wrap_pyfunction!(profiler::stubs, module)?)?;
     module.add_function(wrap_pyfunction!(profiler::time_launches, module)?)?;
     module.add_function(wrap_pyfunction!(memory::free_and_total_memory, module)?)?;

@@ -1,4 +1,4 @@
-"""Views, and copies that cross devices or meet a pending conjugation or negation."""
+"""Resizing, and copies that cross devices or meet a pending conjugation or negation."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,23 +10,9 @@ from torch import Tensor
 from .._tilewright import _download, _item, _Kernel, _require_ours, _Transfer, _upload
 from . import _storage
 from ._table import FOLLOWED, KERNELS, NAME, aten, kernel, native, untraced
+from ._views import ON_CPU
 
-# The CPU's forms of these only change sizes and strides.
-_CPU = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
-for _op in (
-    aten._reshape_alias.default,
-    aten.as_strided.default,
-    aten.is_set_to.default,
-    aten.set_.source_Storage,
-    aten.set_.source_Tensor,
-    aten.unfold.default,
-    aten.view.default,
-    aten.view_as_complex.default,
-    aten.view_as_real.default,
-):
-    KERNELS[_op] = partial(_op._handle.redispatch_boxed, _CPU)
-
-_set_storage = partial(aten.set_.source_Storage_storage_offset._handle.redispatch_boxed, _CPU)
+_set_storage = partial(aten.set_.source_Storage_storage_offset._handle.redispatch_boxed, ON_CPU)
 _copy, _convert = native(aten.copy_.default), native(aten._to_copy.default)
 
 

@@ -86,7 +86,6 @@ impl Gpu {
             && target.rounds_to_f16
         {
             fragments.spread = probes::spread(&self.context, fragments.size, subgroups.max)?;
-            target.rounds_to_bf16 = fragments.bf16 && probes::rounds_to_bf16(&self.context)?;
         }
         Ok(())
     }
@@ -122,8 +121,8 @@ impl Gpu {
     }
 
     /// The pipeline is compiled on another thread, and can be launched meanwhile.
-    pub fn compile(&self, kernel: &Kernel, shader: wgsl::Shader, target: &crate::Target) -> Result<Arc<Pipeline>> {
-        self.pipelines.get(&self.context, pipelines::Recipe::new(kernel, shader, target))
+    pub fn compile(&self, kernel: &Kernel, shader: wgsl::Shader) -> Result<Arc<Pipeline>> {
+        self.pipelines.get(&self.context, pipelines::Recipe::new(kernel, shader))
     }
 
     pub fn allocate(&self, bytes: u64) -> Result<wgpu::Buffer> {

@@ -6,7 +6,7 @@ use crate::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, OnceLock, Weak};
-use tilewright_ir::{Kernel, Kind, Op, Target, Unary, walk, wgsl};
+use tilewright_ir::{Kernel, Kind, Op, walk, wgsl};
 use wgpu::{BindGroupLayout, BufferBindingType};
 
 /// The size of the window through which a kernel with no immediates sees its parameters.
@@ -34,12 +34,10 @@ pub(super) struct Recipe {
     pub immediate_bytes: u32,
     pub may_loop_forever: bool,
     pub multiplies_fragments: bool,
-    /// It rounds to bf16, which the device has an instruction for.
-    pub converts_to_bf16: bool,
 }
 
 impl Recipe {
-    pub fn new(kernel: &Kernel, shader: wgsl::Shader, target: &Target) -> Self {
+    pub fn new(kernel: &Kernel, shader: wgsl::Shader) -> Self {
         let written = kernel.bindings.iter().rfold(0, |bits, &memory| bits << 1 | u64::from(kernel.writes(memory)));
         let mut may_loop_forever = false;
         walk(&kernel.body, &mut |statement| may_loop_forever |= matches!(statement.kind, Kind::Loop { .. }));
@@ -49,8 +47,6 @@ impl Recipe {
             immediate_bytes: if shader.immediates { kernel.parameters.len() as u32 * 4 } else { 0 },
             may_loop_forever,
             multiplies_fragments: kernel.values.iter().any(|value| matches!(value.op, Op::FragmentMulAdd(..))),
-            converts_to_bf16: target.rounds_to_bf16
-                && kernel.values.iter().any(|value| matches!(value.op, Op::Unary(Unary::RoundToBf16, _))),
         }
     }
 }
@@ -168,8 +164,8 @@ fn create_module(context: &Context, recipe: &Recipe) -> Result<wgpu::ShaderModul
         ..wgpu::ShaderRuntimeChecks::unchecked()
     };
     #[cfg(vulkan)]
-    if (recipe.multiplies_fragments || recipe.converts_to_bf16) && super::spirv::is_taken_by(&context.device) {
-        return super::spirv::module(context, &recipe.source, checks, recipe.converts_to_bf16);
+    if recipe.multiplies_fragments && super::spirv::is_taken_by(&context.device) {
+        return super::spirv::module(context, &recipe.source, checks);
     }
     let source = wgpu::ShaderSource::Wgsl(recipe.source.as_str().into());
     let descriptor = wgpu::ShaderModuleDescriptor { label: None, source };

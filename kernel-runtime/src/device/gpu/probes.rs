@@ -25,22 +25,6 @@ pub(super) fn rounds_to_nearest(context: &Context) -> Result<bool> {
     Ok(bytemuck::cast_slice::<_, u16>(&results[VALUES.len()..]) == nearest.as_flattened())
 }
 
-/// The same for bf16, which the device must have.
-#[cfg(vulkan)]
-pub(super) fn rounds_to_bf16(context: &Context) -> Result<bool> {
-    #[rustfmt::skip]
-    const VALUES: [f32; 16] = [
-        257.0, 259.0, 257.5, 258.5, -257.0, -259.0, -257.5, 0.999_999,
-        f32::MAX, f32::MIN, 3.39e38, f32::INFINITY, 1e-39, -3e-40, 1.175_49e-38, -0.0,
-    ];
-    let checks = wgpu::ShaderRuntimeChecks::unchecked();
-    let module =
-        super::spirv::module(context, &wgsl::bf16_probe(), checks, true).map_err(|cause| context.fail(cause))?;
-    let results = run(context, &module, &[&VALUES[..], &[0.0; 8]].concat())?;
-    Ok(bytemuck::cast_slice::<_, u16>(&results[VALUES.len()..])
-        == VALUES.map(|value| crate::bf16::from_f32(value).to_bits()))
-}
-
 /// How fragments of this size are spread over a subgroup of `lanes`, if it is in a way that tiles can use.
 #[cfg(vulkan)]
 pub(super) fn spread(context: &Context, size: u32, lanes: u32) -> Result<Option<Spread>> {
@@ -48,7 +32,7 @@ pub(super) fn spread(context: &Context, size: u32, lanes: u32) -> Result<Option<
         return Ok(None);
     }
     let source = wgsl::spread_probe(size);
-    let module = super::spirv::module(context, &source, wgpu::ShaderRuntimeChecks::unchecked(), false);
+    let module = super::spirv::module(context, &source, wgpu::ShaderRuntimeChecks::unchecked());
     let (side, len) = (size as usize, size.pow(2) as usize);
     let results = run(context, &module.map_err(|cause| context.fail(cause))?, &vec![0.0; 2 * len])?;
     let (held, twice) = results.split_at(len);

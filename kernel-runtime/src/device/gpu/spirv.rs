@@ -1,11 +1,11 @@
-//! Touches up naga's SPIR-V for a kernel with matrix fragments or bf16, where WGSL cannot say what the driver needs to hear.
+//! Touches up naga's SPIR-V for a kernel with matrix fragments, where WGSL cannot say what the driver needs to hear.
 
 use super::context::Context;
 use naga::back::spv;
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use rustc_hash::FxHashMap;
-use spirv::{Capability, CooperativeMatrixUse, ExecutionMode, FPEncoding, LoopControl, Op};
+use spirv::{Capability, CooperativeMatrixUse, FPEncoding, LoopControl, Op};
 
 const HEADER_WORDS: usize = 5;
 /// The word of the header that is past every id.
@@ -37,11 +37,10 @@ pub(super) fn module(
     context: &Context,
     source: &str,
     checks: wgpu::ShaderRuntimeChecks,
-    converts_to_bf16: bool,
 ) -> Result<wgpu::ShaderModule, String> {
     let main = wgpu::PassthroughShaderEntryPoint { name: "main".into(), workgroup_size: (0, 0, 0) };
     let descriptor = wgpu::ShaderModuleDescriptorPassthrough {
-        spirv: Some(compile(source, checks, converts_to_bf16)?.into()),
+        spirv: Some(compile(source, checks)?.into()),
         entry_points: vec![main].into(),
         ..Default::default()
     };
@@ -49,7 +48,7 @@ pub(super) fn module(
     context.capture_refusal(|| unsafe { context.device.create_shader_module_passthrough(descriptor) })
 }
 
-fn compile(source: &str, checks: wgpu::ShaderRuntimeChecks, converts_to_bf16: bool) -> Result<Vec<u32>, String> {
+fn compile(source: &str, checks: wgpu::ShaderRuntimeChecks) -> Result<Vec<u32>, String> {
     let words = translate(source, checks)?;
     let (header, mut rest) = words.split_at(HEADER_WORDS);
     let (mut header, mut code) = (header.to_vec(), Vec::new());
@@ -58,17 +57,7 @@ fn compile(source: &str, checks: wgpu::ShaderRuntimeChecks, converts_to_bf16: bo
         code.push(Instruction { op: first & 0xffff, operands: words[1..].into() });
     }
     keep_loops_rolled(&mut code);
-    let operands = operands_of_f32(&code);
-    if converts_to_bf16 || !operands.is_empty() {
-        let bf16 = fresh(&mut header[BOUND]);
-        operands.into_iter().for_each(|at| code[at].operands[1] = bf16);
-        let pair = fresh(&mut header[BOUND]);
-        declare_bf16(&mut code, [bf16, pair]);
-        if converts_to_bf16 {
-            code = pack_by_conversion(&code, [bf16, pair], &mut header[BOUND]);
-            round_to_nearest(&mut code);
-        }
-    }
+    make_operands_bf16(&mut code, &mut header[BOUND]);
     let code = reach_elements(&code, &mut header[BOUND]);
     for Instruction { op, operands } in code {
         header.push((operands.len() as u32 + 1) << 16 | op);
@@ -85,8 +74,7 @@ fn translate(source: &str, checks: wgpu::ShaderRuntimeChecks) -> Result<Vec<u32>
     let unchecked = BoundsCheckPolicy::Unchecked;
     let options = spv::Options {
         lang_version: (1, 3),
-        // For the names of functions.
-        flags: spv::WriterFlags::DEBUG,
+        flags: spv::WriterFlags::empty(),
         bounds_check_policies: BoundsCheckPolicies { index: unchecked, buffer: unchecked, ..Default::default() },
         zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
         force_loop_bounding: checks.force_loop_bounding,
@@ -100,13 +88,6 @@ fn translate(source: &str, checks: wgpu::ShaderRuntimeChecks) -> Result<Vec<u32>
 
 fn fresh(bound: &mut u32) -> u32 {
     std::mem::replace(bound, *bound + 1)
-}
-
-/// A string as operands, with a zero after it.
-fn text(text: &str) -> Vec<u32> {
-    let mut bytes = Vec::from(text);
-    bytes.resize((text.len() + 1).next_multiple_of(4), 0);
-    bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
 }
 
 /// NVIDIA unrolls a loop over fragments eightfold, which takes it seconds and gains nothing.
@@ -123,10 +104,10 @@ fn keep_loops_rolled(code: &mut [Instruction]) {
 }
 
 /// The printer says `f32` for operands of bf16. Their memory keeps its type, which SPIR-V lets differ.
-fn operands_of_f32(code: &[Instruction]) -> Vec<usize> {
+fn make_operands_bf16(code: &mut Vec<Instruction>, bound: &mut u32) {
     let find =
         |op, matches: &dyn Fn(&[u32]) -> bool| code.iter().position(|each| each.is(op) && matches(&each.operands));
-    let Some(f32_at) = find(Op::TypeFloat, &|operands| operands[1] == 32) else { return Vec::new() };
+    let Some(f32_at) = find(Op::TypeFloat, &|operands| operands[1] == 32) else { return };
     let is_sum = |role| {
         let accumulator = CooperativeMatrixUse::MatrixAccumulatorKHR as u32;
         find(Op::Constant, &|operands| operands[1..] == [role, accumulator]).is_some()
@@ -136,51 +117,22 @@ fn operands_of_f32(code: &[Instruction]) -> Vec<usize> {
             && each.operands[1] == code[f32_at].operands[0]
             && !is_sum(each.operands[5])
     };
-    (0..code.len()).filter(|&at| is_operand(&code[at])).collect()
-}
+    let operands: Vec<_> = (0..code.len()).filter(|&at| is_operand(&code[at])).collect();
+    if operands.is_empty() {
+        return;
+    }
+    let bf16 = fresh(bound);
+    operands.into_iter().for_each(|at| code[at].operands[1] = bf16);
+    code.insert(f32_at, Instruction::new(Op::TypeFloat, &[bf16, 16, FPEncoding::BFloat16KHR as u32]));
 
-fn declare_bf16(code: &mut Vec<Instruction>, [bf16, pair]: [u32; 2]) {
-    let first_type = code.iter().position(|each| each.is(Op::TypeVoid)).expect("naga declares `void` before all else");
-    let scalar = Instruction::new(Op::TypeFloat, &[bf16, 16, FPEncoding::BFloat16KHR as u32]);
-    code.splice(first_type..first_type, [scalar, Instruction::new(Op::TypeVector, &[pair, bf16, 2])]);
-
+    let name: Vec<_> = b"SPV_KHR_bfloat16\0\0\0\0".as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
     let after_capabilities = code.iter().take_while(|each| each.is(Op::Capability)).count();
-    let has_fragments = code.iter().any(|each| each.is(Op::TypeCooperativeMatrixKHR));
-    let capabilities = [Capability::BFloat16TypeKHR, Capability::BFloat16CooperativeMatrixKHR];
-    let capabilities = capabilities[..1 + usize::from(has_fragments)]
-        .iter()
-        .map(|&each| Instruction::new(Op::Capability, &[each as u32]));
-    let declarations = capabilities.chain([Instruction::new(Op::Extension, &text("SPV_KHR_bfloat16"))]);
+    let declarations = [
+        Instruction::new(Op::Capability, &[Capability::BFloat16TypeKHR as u32]),
+        Instruction::new(Op::Capability, &[Capability::BFloat16CooperativeMatrixKHR as u32]),
+        Instruction::new(Op::Extension, &name),
+    ];
     code.splice(after_capabilities..after_capabilities, declarations);
-}
-
-/// Unless it is told, a driver may cut bf16 off.
-fn round_to_nearest(code: &mut Vec<Instruction>) {
-    let mode_at = code.iter().position(|each| each.is(Op::ExecutionMode)).expect("a workgroup has a size");
-    let main = code[mode_at].operands[0];
-    code.insert(mode_at, Instruction::new(Op::ExecutionMode, &[main, ExecutionMode::RoundingModeRTE as u32, 16]));
-    let after_capabilities = code.iter().take_while(|each| each.is(Op::Capability)).count();
-    code.insert(after_capabilities, Instruction::new(Op::Extension, &text("SPV_KHR_float_controls")));
-    code.insert(0, Instruction::new(Op::Capability, &[Capability::RoundingModeRTE as u32]));
-}
-
-/// Replaces each call of the printer's `pack_bf16`, which rounds in integers.
-fn pack_by_conversion(code: &[Instruction], [bf16, pair]: [u32; 2], bound: &mut u32) -> Vec<Instruction> {
-    let name = text("pack_bf16");
-    let pack = code.iter().find(|each| each.is(Op::Name) && each.operands[1..] == name).map(|each| each.operands[0]);
-    let mend = |each: &Instruction| match each.operands[..] {
-        [ty, result, function, low, high] if each.is(Op::FunctionCall) && Some(function) == pack => {
-            let [narrow_low, narrow_high, both] = [(); 3].map(|()| fresh(bound));
-            vec![
-                Instruction::new(Op::FConvert, &[bf16, narrow_low, low]),
-                Instruction::new(Op::FConvert, &[bf16, narrow_high, high]),
-                Instruction::new(Op::CompositeConstruct, &[pair, both, narrow_low, narrow_high]),
-                Instruction::new(Op::Bitcast, &[ty, result, both]),
-            ]
-        }
-        _ => vec![each.clone()],
-    };
-    code.iter().flat_map(mend).collect()
 }
 
 /// Replaces each call that takes or gives a fragment. Only the printer's stand-ins do, to read an element or set all.
@@ -241,7 +193,7 @@ mod tests {
                 for (var k = 0u; k < 9u; k++) {{ sums[k] += 1.0; }}
             }}"
         );
-        let words = compile(&source, wgpu::ShaderRuntimeChecks::unchecked(), false).unwrap();
+        let words = compile(&source, wgpu::ShaderRuntimeChecks::unchecked()).unwrap();
         let starts = std::iter::successors(Some(HEADER_WORDS), |&at| Some(at + (words.get(at)? >> 16) as usize));
         let starts = starts.filter(|&at| words.get(at).is_some_and(|first| first & 0xffff == op as u32));
         starts.map(|at| words[at + 1..at + (words[at] >> 16) as usize].to_vec()).collect()

@@ -58,8 +58,8 @@ pub(super) fn size_class(bytes: u64) -> u64 {
 }
 
 pub(super) struct Pool<B> {
-    /// By size, each in the order of freeing.
-    idle: FxHashMap<u64, VecDeque<(Instant, B)>>,
+    /// By size, each in falling order of ids, with when it was freed.
+    idle: FxHashMap<u64, VecDeque<(u64, Instant, B)>>,
     memory: Memory,
     spare: Spare,
     /// The most in use in the last epoch and in this one.
@@ -81,9 +81,10 @@ impl<B> Pool<B> {
         (self.memory.peak_in_use, self.memory.peak_held) = (in_use, in_use + idle);
     }
 
-    /// The most recently freed buffer of this size, which is the likeliest to have bind groups and to be in cache.
+    /// The buffer of this size with the least id. That does not depend on the order of freeing, so each step of a loop gets
+    /// the same buffers, and finds its bind groups made.
     pub fn take(&mut self, bytes: u64) -> Option<B> {
-        let (_, buffer) = self.idle.get_mut(&bytes)?.pop_back()?;
+        let (.., buffer) = self.idle.get_mut(&bytes)?.pop_back()?;
         self.memory.idle -= bytes;
         self.adopt(bytes);
         Some(buffer)
@@ -103,9 +104,10 @@ impl<B> Pool<B> {
         memory.peak_held = memory.peak_held.max(memory.in_use + memory.idle);
     }
 
-    pub fn put(&mut self, bytes: u64, buffer: B, now: Instant) {
+    pub fn put(&mut self, bytes: u64, id: u64, buffer: B, now: Instant) {
         self.forget(bytes, now);
-        self.idle.entry(bytes).or_default().push_back((now, buffer));
+        let idle = self.idle.entry(bytes).or_default();
+        idle.insert(idle.partition_point(|&(other, ..)| other > id), (id, now, buffer));
         self.memory.idle += bytes;
     }
 
@@ -115,7 +117,7 @@ impl<B> Pool<B> {
         self.memory.in_use -= bytes;
     }
 
-    /// Removes the oldest buffers, until the device holds no more than it may with `coming` more bytes in use.
+    /// Removes the buffers that would be taken last, the longest idle first, until the device holds no more than it may with `coming` more bytes in use.
     pub fn trim(&mut self, now: Instant, coming: u64) -> Vec<B> {
         let in_use = self.memory.in_use + coming;
         // What is coming may be refused, so it is no peak yet.
@@ -125,7 +127,7 @@ impl<B> Pool<B> {
         while self.memory.idle > most_idle
             && let Some((_, bytes)) = self.oldest()
         {
-            evicted.extend(self.idle.get_mut(&bytes).and_then(VecDeque::pop_front).map(|(_, buffer)| buffer));
+            evicted.extend(self.idle.get_mut(&bytes).and_then(VecDeque::pop_front).map(|(.., buffer)| buffer));
             self.memory.idle -= bytes;
         }
         evicted
@@ -133,7 +135,7 @@ impl<B> Pool<B> {
 
     pub fn drain(&mut self) -> Vec<B> {
         self.memory.idle = 0;
-        self.idle.drain().flat_map(|(_, buffers)| buffers).map(|(_, buffer)| buffer).collect()
+        self.idle.drain().flat_map(|(_, buffers)| buffers).map(|(.., buffer)| buffer).collect()
     }
 
     /// Notes what is in use now. Doing so before each fall catches every peak.
@@ -147,6 +149,6 @@ impl<B> Pool<B> {
     }
 
     fn oldest(&self) -> Option<(Instant, u64)> {
-        self.idle.iter().filter_map(|(&bytes, buffers)| Some((buffers.front()?.0, bytes))).min()
+        self.idle.iter().filter_map(|(&bytes, buffers)| Some((buffers.front()?.1, bytes))).min()
     }
 }

@@ -30,7 +30,7 @@ impl Simulation {
 
     fn free(&mut self, (bytes, buffer): (u64, u64)) {
         self.now += Duration::from_micros(10);
-        self.pool.put(bytes, buffer, self.now);
+        self.pool.put(bytes, buffer, buffer, self.now);
     }
 
     fn wait(&mut self, time: Duration) -> Vec<u64> {
@@ -62,12 +62,12 @@ fn size_classes_waste_at_most_an_eighth() {
 }
 
 #[test]
-fn the_newest_is_reused_and_the_oldest_evicted() {
+fn the_first_of_a_size_is_reused_and_the_longest_idle_evicted() {
     let mut device = Simulation::new(Spare { least: 2048, times_the_peak: 0 });
     [1024, 1536, 1024, 512, 1024].map(|bytes| device.get(bytes)).into_iter().for_each(|held| device.free(held));
-    assert_eq!(device.get(1024), (1024, 5));
+    assert_eq!(device.get(1024), (1024, 1));
     assert!(device.wait(EPOCH).is_empty());
-    assert_eq!(device.wait(2 * EPOCH), [1, 2]);
+    assert_eq!(device.wait(2 * EPOCH), [2, 4]);
     assert_eq!(device.pool.drain().len(), 2);
     let expected = Memory { in_use: 1024, idle: 0, peak_in_use: 5120, peak_held: 5120, allocations: 5 };
     assert_eq!(device.pool.memory(), expected);
