@@ -1,6 +1,6 @@
 //! The author's side, which traces operators and describes what they do.
 
-use super::protocol::{self, Call, CallPlan, Description, MapSource, ParameterDescription, Request, Step};
+use super::protocol::{self, Action, Call, CallPlan, Description, MapSource, ParameterDescription, Request};
 use super::values::Datum;
 use crate::engines::formula::Function;
 use crate::engines::recorded::{self, FusionStep, Kernel, Node, Operation};
@@ -73,12 +73,12 @@ fn plan(operator: &Operator, call: &Call) -> Result<CallPlan> {
         // The engines have only described their work, so it is done again for them to launch it.
         None => {
             result = run()?;
-            let step = |launch| RemoteLaunch::of(launch, &mut storages, &mut kernels).map(Step::Launch);
+            let step = |launch| RemoteLaunch::of(launch, &mut storages, &mut kernels).map(Action::Launch);
             capture.take().iter().map(step).collect()
         }
     };
     let result = Datum::of(&result, &mut storages)?;
-    let clears = capture.finish().into_iter().filter_map(|id| storages.whole(id)).map(Step::Clear);
+    let clears = capture.finish().into_iter().filter_map(|id| storages.whole(id)).map(Action::Clear);
     Ok(CallPlan { steps: clears.chain(steps?).collect(), storages: storages.sizes().to_vec(), kernels, result })
 }
 
@@ -96,7 +96,7 @@ fn formulas() -> MutexGuard<'static, Vec<Function>> {
     FORMULAS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn map_step(map: &Kernel, storages: &mut Storages) -> Result<Step> {
+fn map_step(map: &Kernel, storages: &mut Storages) -> Result<Action> {
     let (mut sources, mut function) = (Vec::new(), None);
     for node in &map.nodes {
         match node {
@@ -112,7 +112,7 @@ fn map_step(map: &Kernel, storages: &mut Storages) -> Result<Step> {
         known.push(function);
         known.len() - 1
     });
-    Ok(Step::Map { formula, compute: function.compute(), sources, outputs: outputs.collect::<Result<_>>()? })
+    Ok(Action::Map { formula, compute: function.compute(), sources, outputs: outputs.collect::<Result<_>>()? })
 }
 
 fn trace_formula(number: usize, signature: &Signature) -> Result<RemoteFunction> {

@@ -1,6 +1,6 @@
 //! The side that has the device: it registers a guest's operators, and runs their plans.
 
-use super::protocol::{self, Call, CallPlan, Description, MapSource, ParameterDescription, Request, Step};
+use super::protocol::{self, Action, Call, CallPlan, Description, MapSource, ParameterDescription, Request};
 use super::values::Datum;
 use crate::engines::formula::{Function, Imported, ImportedFormulas};
 use crate::engines::map::{self, Source};
@@ -99,14 +99,14 @@ impl Guest {
     fn run(&'static self, plan: &CallPlan, storages: &mut Storages) -> Result<()> {
         let mut needed: FxHashSet<_> = plan.result.storages().into_iter().collect();
         let last_uses =
-            |step: &Step| Vec::from_iter(step.storages().iter().map(|own| own.0).filter(|&own| needed.insert(own)));
+            |step: &Action| Vec::from_iter(step.storages().iter().map(|own| own.0).filter(|&own| needed.insert(own)));
         let releases: Vec<_> = plan.steps.iter().rev().map(last_uses).collect();
         for (step, released) in plan.steps.iter().zip(releases.into_iter().rev()) {
             match step {
                 // A kernel, since a plan cannot hold a clear.
-                Step::Clear(view) => _ = crate::fill_(&storages.tensor(view)?, 0)?,
-                Step::Launch(launch) => launch.run(storages, &plan.kernels)?,
-                Step::Map { formula, compute, sources, outputs } => {
+                Action::Clear(view) => _ = crate::fill_(&storages.tensor(view)?, 0)?,
+                Action::Launch(launch) => launch.run(storages, &plan.kernels)?,
+                Action::Map { formula, compute, sources, outputs } => {
                     let value = |source: &MapSource| match source {
                         MapSource::Tensor(view) => storages.tensor(view).map(Some),
                         MapSource::Number(..) => Ok(None),
@@ -147,7 +147,7 @@ impl ImportedFormulas for Guest {
 /// Autograd and compiled graphs would go wrong if a tensor changed unannounced.
 fn refuse_hidden_writes(call: &Call, plan: &CallPlan, is_in_place: bool) -> Result<()> {
     let written: FxHashSet<_> =
-        plan.steps.iter().flat_map(Step::storages).filter(|own| own.1).map(|own| own.0).collect();
+        plan.steps.iter().flat_map(Action::storages).filter(|own| own.1).map(|own| own.0).collect();
     let declared = call.arguments.first().filter(|_| is_in_place).map_or(Vec::new(), |(_, first)| first.storages());
     let is_hidden = |storage: &usize| written.contains(storage) && !declared.contains(storage);
     match call.arguments.iter().find(|(_, datum)| datum.storages().iter().any(is_hidden)) {

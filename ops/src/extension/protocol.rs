@@ -15,7 +15,7 @@ pub(super) enum Request {
     Operators,
     /// Gets a [`CallPlan`].
     Call(Call),
-    /// Gets the `RemoteFunction` of a formula that a [`Step::Map`] has numbered.
+    /// Gets the `RemoteFunction` of a formula that a [`Action::Map`] has numbered.
     Formula(usize, Signature),
 }
 
@@ -57,12 +57,12 @@ pub(super) struct CallPlan {
     pub storages: Vec<u64>,
     /// The IR of each kernel, as text.
     pub kernels: Vec<String>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<Action>,
     pub result: Datum,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Step {
+pub(super) enum Action {
     Clear(View),
     Launch(RemoteLaunch),
     /// A call of the strided map.
@@ -80,7 +80,7 @@ pub(super) enum MapSource {
     Number(Number, DType),
 }
 
-impl Step {
+impl Action {
     /// Each storage that the step uses, and whether it is written.
     pub fn storages(&self) -> Vec<(usize, bool)> {
         match self {
