@@ -15,7 +15,7 @@ use crate::device::buffer::Window;
 use crate::device::record::{RECORDS, Record};
 use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 use wgpu::{Buffer, BufferUsages, SubmissionIndex};
 
 /// After a wait the device is idle, so the first batch is short. Each one after it is twice as long, up to the longest.
@@ -23,7 +23,9 @@ const FIRST_BATCH: usize = 4;
 const LONGEST_BATCH: usize = 64;
 const MAX_IN_FLIGHT: usize = 32;
 /// Past this many batches that the submitter has, the host waits for it.
-const MAX_HANDED_OVER: usize = 4;
+const MAX_HANDED_OVER: usize = 8;
+/// A submitter with nothing to do is given a batch this short, so that little is left for the next wait to submit.
+const SHORT_BATCH: usize = 16;
 /// Past this many held batches, the host waits for the compiler.
 pub(super) const MAX_HELD: usize = 256;
 pub(super) const UPLOAD_PIECE: usize = 16 << 20;
@@ -172,7 +174,9 @@ impl Queue {
     }
 
     pub fn flush_if_full(&mut self) -> Result<()> {
-        if !self.batch.is_full(self.batch_length) {
+        let has_free_hands =
+            self.submitter.is_some() && self.held.is_empty() && self.context.handed_over.load(Relaxed) == 0;
+        if !self.batch.is_full(if has_free_hands { self.batch_length.min(SHORT_BATCH) } else { self.batch_length }) {
             return Ok(());
         }
         self.batch_length = (2 * self.batch_length).min(LONGEST_BATCH);
