@@ -298,3 +298,33 @@ def test_a_view_with_a_gradient_of_its_own_keeps_it():
     x = torch.ones(2, device=DEVICE, requires_grad=True)
     turned, plain = compiled(lambda x: (Reversed.apply(y := x * 2), y[:]))(x)
     assert torch.autograd.grad((turned * 3 + plain).sum(), x)[0].tolist() == [-4, -4]
+
+
+def test_an_activation_that_is_written_out_saves_only_its_argument():
+    def layers(x, w):
+        y = x @ w
+        return (0.5 * y * (1 + torch.tanh(0.8 * (y + 0.04 * y.pow(3))))) @ w.detach()
+
+    x, w = torch.randn(5, 3), torch.randn(3, 3, requires_grad=True)
+    ours, saved = w.detach().to(DEVICE).requires_grad_(), []
+    with torch.autograd.graph.saved_tensors_hooks(lambda tensor: saved.append(tensor.numel()) or tensor, lambda t: t):
+        y = compiled(layers)(x.to(DEVICE), ours)
+    # `x` and `x @ w`.
+    assert saved.count(15) == 2
+    assert_close(torch.autograd.grad(y.sum(), ours)[0].cpu(), torch.autograd.grad(layers(x, w).sum(), w)[0])
+
+
+def test_an_input_or_an_output_that_eager_mode_does_not_save_may_be_written_before_the_backward_pass():
+    def function(x):
+        shown = x.cumsum(0)
+        return shown, (x * 2).sin() * 3 + (shown * 2).sin() * 3
+
+    gradients = []
+    for call, device in ((function, "cpu"), (compiled(function), DEVICE)):
+        leaf = torch.arange(4.0).to(device).requires_grad_()
+        x = leaf + 1
+        shown, y = call(x)
+        with torch.no_grad():
+            x.zero_(), shown.zero_()
+        gradients.append(torch.autograd.grad(y.sum(), leaf)[0].cpu())
+    assert_close(*gradients)

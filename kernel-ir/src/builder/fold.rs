@@ -11,6 +11,7 @@ impl Builder {
         }
         match (op, self.op(a)) {
             (Unary::Convert | Unary::Bitcast, _) if from == to => a,
+            (Unary::RoundToBf16, Op::Unary(Unary::Bitcast, bits)) if self.facts(bits).is_multiple_of(1 << 16) => a,
             (Unary::Not, Op::Unary(Unary::Not, inner)) => inner,
             (Unary::Bitcast, Op::Unary(Unary::Bitcast, inner)) if self.ty(inner) == to => inner,
             _ => self.share(to, Op::Unary(op, a)),

@@ -4,7 +4,7 @@
 
 use super::{
     problem::Attention,
-    scores::{Band, is_kept, row_stream},
+    scores::{Band, as_factor, is_kept, row_stream},
     spans,
     tiling::{Pass, holds_both_sums, padded_depth, tiling},
 };
@@ -167,7 +167,7 @@ fn attend_to_queries<T: Float>(
             to_mask.at(batch).at(head).store([first, key], to_scores);
         }
         if to_query.is_some() {
-            sum.mma(to_scores.cast::<T>(), keys);
+            sum.mma(as_factor::<T>(to_scores), keys);
         }
     });
     if let Some(to_query) = to_query {
@@ -211,12 +211,12 @@ fn attend_to_keys<T: Float>(
         let weights = (band.scores(dot(keys, queries.t()), query, span) - log_sums).exp2();
         let factors = dropout_factors(&band, query, note(STREAM), threshold, boost);
         if to_value.is_some() {
-            value_sum.mma(if drops { (weights * factors).cast::<T>() } else { weights.cast::<T>() }, grads);
+            value_sum.mma(as_factor::<T>(if drops { weights * factors } else { weights }), grads);
         }
         if to_key.is_some() {
             let to_kept = dot(values, grads.t());
             let to_scores = weights * if drops { to_kept * factors - means } else { to_kept - means };
-            key_sum.mma(to_scores.cast::<T>(), queries);
+            key_sum.mma(as_factor::<T>(to_scores), queries);
         }
     });
     if let Some(to_key) = to_key {

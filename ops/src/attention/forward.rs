@@ -2,7 +2,7 @@
 
 use super::{
     problem::Attention,
-    scores::{Band, is_kept, row_stream},
+    scores::{Band, as_factor, is_kept, row_stream},
     spans,
     tiling::{Pass, padded_depth, tiling},
 };
@@ -119,9 +119,9 @@ fn attend<T: Float>(
         if seed.is_some() {
             let keys = Tile::from_fn([t.m, t.n], |[_, j]| key + j);
             let kept = keys.zip(streams, |key, stream| is_kept(stream, key, threshold));
-            blend.mma(weights.zip(kept, |weight, is_kept| select(is_kept, weight, 0.0)).cast::<T>(), values);
+            blend.mma(as_factor::<T>(weights.zip(kept, |weight, is_kept| select(is_kept, weight, 0.0))), values);
         } else {
-            blend.mma(weights.cast::<T>(), values);
+            blend.mma(as_factor::<T>(weights), values);
         }
     });
     // A row that is wholly masked gives zeros.

@@ -95,6 +95,18 @@ impl Band<'_> {
     }
 }
 
+/// Weights, or the gradients of scores, as a factor of a product.
+///
+/// Ties of bf16 go away from zero, which takes half the instructions of a cast. There are as many of these as scores.
+#[device]
+pub(super) fn as_factor<T: Float>(tile: Tile<f32>) -> Tile<T> {
+    let rounded = tile.map(|x, _| {
+        let half_step = f32::from_bits(x.to_bits() & 0xff80_0000) * (1.0 / 256.0);
+        if T::dtype() == DType::Bf16 { f32::from_bits((x + half_step).to_bits() & 0xffff_0000) } else { x }
+    });
+    rounded.cast::<T>()
+}
+
 /// A bijection in which each bit of the input turns each of the result half the time (Wellons' "lowbias32" constants).
 #[device]
 fn mix(word: u32) -> u32 {

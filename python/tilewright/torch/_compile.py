@@ -20,6 +20,7 @@ from ._checks import checked
 from ._in_place import base
 from ._lowering import can_lower
 from ._program import Program, log
+from ._recompute import recompute_elementwise
 from ._table import COMPOSITIONS, NAME, Function, Operator, aten, is_pending
 
 _MODES = ("default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
@@ -79,6 +80,7 @@ def _partition(joint: fx.GraphModule, inputs: Any, **options: Any) -> Any:
         # Beside a checkpoint, the partitioner refuses an assertion that is not marked so.
         if is_draw or node.target is aten._assert_async.msg:
             node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+    recompute_elementwise(joint.graph, options["num_fwd_outputs"])
     return default_partition(joint, inputs, **options)
 
 
