@@ -7,12 +7,13 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use wgpu::{Buffer, SubmissionIndex};
 
-/// With the staging buffer of the batch's data, if it had any.
+/// Each with the staging buffer of the batch's data, if it has any.
+type HandedOver = (Batch, Option<Buffer>);
 pub(super) type Submitted = (SubmissionIndex, Option<Buffer>);
 
 pub(super) struct Submitter {
     /// Dropping the sender ends the thread.
-    thread: Option<(mpsc::Sender<(Batch, Option<Buffer>)>, JoinHandle<()>)>,
+    thread: Option<(mpsc::Sender<HandedOver>, JoinHandle<()>)>,
     submitted: mpsc::Receiver<Result<Submitted>>,
     /// Batches that were handed over, and have not been taken back.
     pending: usize,
@@ -22,7 +23,7 @@ pub(super) struct Submitter {
 impl Submitter {
     /// None where there are no threads.
     pub fn start(context: &Arc<Context>) -> Option<Self> {
-        let ((sender, batches), (report, submitted)) = (mpsc::channel::<(Batch, Option<Buffer>)>(), mpsc::channel());
+        let ((sender, batches), (report, submitted)) = (mpsc::channel::<HandedOver>(), mpsc::channel());
         let own = context.clone();
         let work = move || {
             for (mut batch, data) in batches {
@@ -46,7 +47,9 @@ impl Submitter {
         super::exit::wait_at_thread_end(&self.context);
         self.context.handed_over.fetch_add(1, Release);
         self.pending += 1;
-        _ = self.thread.as_ref().map(|(sender, _)| sender.send((batch, data)));
+        if let Some((sender, _)) = &self.thread {
+            _ = sender.send((batch, data));
+        }
     }
 
     /// The oldest batch that was handed over, if it is submitted. This waits for it while more than `most` are pending.
