@@ -2,6 +2,7 @@
 #![cfg(feature = "ops")]
 
 use crate::support::assert_fails;
+use std::collections::HashSet;
 use tilewright::{
     Backend, ErrorKind, Result,
     ops::{
@@ -121,10 +122,21 @@ fn statistics_of_a_row_past_a_binding_are_merged_from_its_pieces() -> Result<()>
 fn a_row_past_a_binding_names_the_limit() -> Result<()> {
     let [_, device] = whole_and_split()?;
     let x = patterned(&device, &[2, 300])?;
-    for refusal in [ops::argmax(&x), ops::mm(&x, &x.t()?), ops::bernoulli_(&x)] {
+    for refusal in [ops::argmax(&x), ops::mm(&x, &x.t()?)] {
         assert_fails(refusal, ErrorKind::Unsupported, "past the binding limit of 1024 bytes");
     }
     assert_eq!(x.select(1, 299)?.to_vec::<f32>()?, [pattern(299), pattern(599)]);
+    Ok(())
+}
+
+#[test]
+fn pieces_of_a_draw_past_a_binding_do_not_repeat_each_other() -> Result<()> {
+    let [_, device] = whole_and_split()?;
+    let draws = ops::bernoulli_(&patterned(&device, &[2, 1000])?)?.to_vec::<f32>()?;
+    assert!(draws.iter().all(|&draw| draw == 0.0 || draw == 1.0));
+    // Two runs of 64 fair draws agree by chance once in 2⁶⁴.
+    let runs: HashSet<Vec<bool>> = draws.windows(64).map(|run| run.iter().map(|&draw| draw == 1.0).collect()).collect();
+    assert_eq!(runs.len(), draws.windows(64).len());
     Ok(())
 }
 
