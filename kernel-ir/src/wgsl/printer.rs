@@ -168,9 +168,9 @@ impl<'a> Printer<'a> {
     }
 
     /// WGSL zeroes a variable each time that its declaration runs. Chromium on SwiftShader does so only the first time,
-    /// unless the zero is spelled out.
+    /// unless the zero is spelled out. A target for a browser has no subgroups, whatever its limits.
     fn zeroed(&mut self, name: &str, ty: impl Display) {
-        if !self.constructs.is_empty() && *self.target == Target::portable() {
+        if !self.constructs.is_empty() && self.target.subgroups.is_none() {
             self.line(format_args!("var {name} = {ty}();"));
         } else {
             self.line(format_args!("var {name}: {ty};"));
