@@ -161,7 +161,14 @@ impl Target {
         Self {
             f64: false,
             wide_atomics: false,
-            subgroups: Some(Subgroups { min: 4, max: 64 }),
+            subgroups: Some(Subgroups { min: 32, max: 32 }),
+            fragments: Some(Fragments {
+                size: 8,
+                from_vectors: false,
+                bf16: false,
+                under_branches: true,
+                spread: None,
+            }),
             workgroup_bytes: 32 << 10,
             max_workgroup_arrays: 31,
             max_buffers: 28,
@@ -172,10 +179,17 @@ impl Target {
         }
     }
 
-    /// A typical discrete AMD GPU on Vulkan.
+    /// A typical discrete AMD GPU on Vulkan, of those that have matrix fragments.
     pub fn amd() -> Self {
         Self {
-            subgroups: Some(Subgroups { min: 32, max: 64 }),
+            subgroups: Some(Subgroups { min: 64, max: 64 }),
+            fragments: Some(Fragments {
+                size: 16,
+                from_vectors: true,
+                bf16: false,
+                under_branches: true,
+                spread: None,
+            }),
             workgroup_bytes: 64 << 10,
             costs: Costs::discrete(64, 64 << 10),
             max_submission_work: 1 << 39,

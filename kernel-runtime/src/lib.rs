@@ -9,6 +9,7 @@ mod error;
 #[doc(hidden)]
 pub mod expansion;
 pub mod export;
+mod fragment_trial;
 pub mod lang;
 mod launch;
 mod notice;

@@ -1,8 +1,19 @@
-//! Remarks on standard error.
-
-use std::io::{self, Write};
+//! Remarks on standard error, or in a browser's console.
 
 /// Unlike `eprintln!`, this does not panic if standard error is closed.
+#[cfg(not(web))]
 pub(crate) fn notice(text: &str) {
-    _ = writeln!(io::stderr(), "tilewright: {text}");
+    use std::io::Write;
+    _ = writeln!(std::io::stderr(), "tilewright: {text}");
+}
+
+#[cfg(web)]
+pub(crate) fn notice(text: &str) {
+    use wasm_bindgen::prelude::*;
+    #[wasm_bindgen]
+    extern "C" {
+        #[wasm_bindgen(js_namespace = console)]
+        fn warn(text: &str);
+    }
+    warn(&format!("tilewright: {text}"));
 }

@@ -113,7 +113,7 @@ fn each_layer_of_the_runtime_imports_only_those_below() {
         &["tensor"],
         &["lang", "expansion", "tile", "prelude", "launch"],
         &["capture"],
-        &["export", "profile", "remote", "tune"],
+        &["export", "fragment_trial", "profile", "remote", "tune"],
         &["environment"],
     ];
     let layer = |part: &str| {

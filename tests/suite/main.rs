@@ -5,6 +5,7 @@ mod adjoints;
 mod arrows;
 #[cfg(feature = "ops")]
 mod attention;
+mod awaiting;
 mod casts;
 mod collectives;
 #[cfg(feature = "ops")]

@@ -13,7 +13,9 @@ static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
     wgpu::Instance::new(wgpu::InstanceDescriptor { flags: wgpu::InstanceFlags::empty(), ..defaults }.with_env())
 });
 
-const USEFUL_FEATURES: Features = Features::SHADER_F16
+/// A browser's forms of these differ from naga's, and only kernels with none of them are checked against its compiler.
+const USEFUL_FEATURES: Features = if cfg!(web) { Features::empty() } else { NATIVE_FEATURES };
+const NATIVE_FEATURES: Features = Features::SHADER_F16
     .union(Features::SHADER_F64)
     .union(Features::SHADER_INT64)
     .union(Features::SHADER_FLOAT32_ATOMIC)
@@ -21,6 +23,7 @@ const USEFUL_FEATURES: Features = Features::SHADER_F16
     .union(Features::SHADER_INT64_ATOMIC_ALL_OPS)
     .union(Features::SUBGROUP)
     .union(Features::SUBGROUP_BARRIER)
+    .union(Features::COMPUTE_PIPELINE_SUBGROUP_SIZE)
     .union(Features::IMMEDIATES)
     .union(Features::PIPELINE_CACHE)
     .union(Features::TIMESTAMP_QUERY)
@@ -39,7 +42,7 @@ pub struct AdapterInfo {
     pub kind: String,
     /// The driver's name and version.
     pub driver: String,
-    /// What kernels can use on it. Only an open device knows whether it `rounds_to_f16`, and its fragments' `spread`.
+    /// What kernels can use on it. Only an open device knows whether it `rounds_to_f16`, and all about its `fragments`.
     pub target: Target,
 }
 
@@ -76,8 +79,11 @@ impl Class {
     }
 }
 
-/// All adapters, the best first.
+/// All adapters, the best first. A browser lists none.
 pub(super) fn ranked() -> Vec<Adapter> {
+    if cfg!(web) {
+        return Vec::new();
+    }
     let mut adapters = pollster::block_on(INSTANCE.enumerate_adapters(wgpu::Backends::all()));
     adapters.sort_by_cached_key(|adapter| Class::of(adapter.get_info().device_type).preference);
     adapters
@@ -89,6 +95,19 @@ pub(super) fn find(choice: Option<&Choice>) -> Result<Adapter> {
     let names: Vec<_> = adapters.iter().map(|adapter| adapter.get_info().name).collect();
     let position = choice.map_or(Ok(0), |choice| choice.among(&names))?;
     adapters.into_iter().nth(position).ok_or_else(no_adapter)
+}
+
+/// The adapter that the browser chooses.
+#[cfg(web)]
+pub(super) async fn request() -> Result<Adapter> {
+    let options =
+        wgpu::RequestAdapterOptions { power_preference: wgpu::PowerPreference::HighPerformance, ..Default::default() };
+    INSTANCE.request_adapter(&options).await.map_err(|_| no_adapter())
+}
+
+/// A browser may keep it secret.
+pub(super) fn name(adapter: &Adapter) -> String {
+    Some(adapter.get_info().name).filter(|name| !name.is_empty()).unwrap_or_else(|| "WebGPU".into())
 }
 
 /// The features that wgpu lists, less those that the driver is known to refuse.
@@ -115,7 +134,7 @@ pub(super) fn descriptor(
 
 #[cfg(vulkan)]
 pub(super) fn extras(adapter: &Adapter) -> super::vulkan::Extras {
-    let fragments = fragments(adapter, offered(adapter), &adapter.get_info());
+    let fragments = target(adapter, offered(adapter), &adapter.limits()).fragments;
     super::vulkan::Extras::of(adapter, fragments.map(|fragments| fragments.size))
 }
 
@@ -136,7 +155,7 @@ pub(super) fn own_target(adapter: &Adapter) -> Target {
 
 /// What kernels can use on a device of this adapter that has these features and limits.
 pub(super) fn target(adapter: &Adapter, features: Features, limits: &wgpu::Limits) -> Target {
-    let info = adapter.get_info();
+    let (info, features) = (adapter.get_info(), features & USEFUL_FEATURES);
     let subgroups = Subgroups { min: info.subgroup_min_size, max: info.subgroup_max_size };
     // Parameters may take a uniform buffer.
     let buffer_slots = limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1);
@@ -149,7 +168,7 @@ pub(super) fn target(adapter: &Adapter, features: Features, limits: &wgpu::Limit
     target.f32_atomics = features.contains(Features::SHADER_FLOAT32_ATOMIC);
     target.wide_atomics = features.contains(Features::SHADER_INT64 | Features::SHADER_INT64_ATOMIC_ALL_OPS);
     target.subgroups = features.contains(Features::SUBGROUP).then_some(subgroups);
-    target.fragments = fragments(adapter, features, &info);
+    target.fragments = fragments(adapter, features).filter(|_| subgroups.min == subgroups.max);
     target.immediate_bytes = if features.contains(Features::IMMEDIATES) { limits.max_immediate_size } else { 0 };
     target.workgroup_bytes = limits.max_compute_workgroup_storage_size;
     // Metal passes each array to the kernel as an argument.
@@ -185,12 +204,14 @@ fn costs(adapter: &Adapter, kind: DeviceType, workgroup_bytes: usize) -> Costs {
     }
 }
 
-fn fragments(adapter: &Adapter, features: Features, info: &wgpu::AdapterInfo) -> Option<Fragments> {
+/// They are of use only with subgroups of one size.
+pub(super) fn fragments(adapter: &Adapter, features: Features) -> Option<Fragments> {
+    let info = adapter.get_info();
     let needed = Features::EXPERIMENTAL_COOPERATIVE_MATRIX
         | Features::SHADER_F16
         | Features::SUBGROUP
         | Features::SUBGROUP_BARRIER;
-    if !features.contains(needed) || info.subgroup_min_size != info.subgroup_max_size {
+    if !features.contains(needed) {
         return None;
     }
     let shapes = adapter.cooperative_matrix_properties();

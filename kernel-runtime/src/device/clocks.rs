@@ -5,7 +5,7 @@
 
 use super::{Device, Engine};
 use crate::Result;
-use std::time::{Duration, Instant};
+use web_time::{Duration, Instant};
 
 const WARM_UP: Duration = Duration::from_millis(500);
 const STAYS_WARM: Duration = Duration::from_secs(1);
@@ -15,6 +15,7 @@ const ROUND: Duration = Duration::from_millis(10);
 impl Device {
     pub(crate) fn warm_up(&self, mut work: impl FnMut() -> Result<()>) -> Result<()> {
         let Engine::Gpu(gpu) = &self.0.engine else { return Ok(()) };
+        self.may_block("time the work up to `synchronize_async`")?;
         if gpu.is_software() || self.0.warmed_at.lock().is_some_and(|at| at.elapsed() < STAYS_WARM) {
             return Ok(());
         }

@@ -2,7 +2,7 @@
 
 use super::gpu::{Gpu, LEAST_BUFFER_BYTES, MAX_PARAMETER_BYTES, Owner};
 use super::storage::{SharedBuffers, Storage};
-use super::{Device, Engine, adapter};
+use super::{Device, Engine, adapter, opening::Opened};
 use crate::{DType, Error, ErrorKind, Result};
 use std::sync::Arc;
 
@@ -17,10 +17,12 @@ impl Device {
         adapter::descriptor(adapter, experimental)
     }
 
-    /// Runs kernels on a device and a queue that the program has requested from `adapter`.
-    ///
-    /// Kernels keep to the features and limits that were requested. The device's error handlers stay the program's.
-    pub fn from_wgpu(adapter: &wgpu::Adapter, device: &wgpu::Device, queue: &wgpu::Queue) -> Result<Self> {
+    /// As [`from_wgpu`](Self::from_wgpu), with whatever fragments the driver offers.
+    pub(crate) fn from_wgpu_untried(
+        adapter: &wgpu::Adapter,
+        device: &wgpu::Device,
+        queue: &wgpu::Queue,
+    ) -> Result<Self> {
         let (info, limits) = (adapter.get_info(), device.limits());
         if info != device.adapter_info() {
             return Err(Error::invalid("adapter", format!("the device was not requested from {}", info.name)));
@@ -39,9 +41,10 @@ impl Device {
         if !(takes_parameters && holds_buffers && takes_grids) {
             return Err(Error::invalid("device", "its limits for compute are below `Limits::downlevel_defaults()`"));
         }
-        let gpu = Gpu::new(device.clone(), queue.clone(), Owner::Program)?;
-        let target = adapter::target(adapter, device.features(), &limits);
-        Self::with_gpu(adapter, gpu, target, Some("the program did not request it"))
+        let (features, restriction) = (device.features(), Some("the program did not request it".into()));
+        let target = adapter::target(adapter, features, &limits);
+        let opened = Opened { device: device.clone(), queue: queue.clone(), target, features, restriction };
+        Self::with_gpu(adapter, opened, Owner::Program)
     }
 
     /// The wgpu device and queue that kernels run on. The interpreter has none.
@@ -56,7 +59,7 @@ impl Device {
         self.gpu().map_or(Ok(()), Gpu::flush)
     }
 
-    fn gpu(&self) -> Result<&Gpu> {
+    pub(super) fn gpu(&self) -> Result<&Gpu> {
         match &self.0.engine {
             Engine::Gpu(gpu) => Ok(gpu),
             Engine::Cpu(_) => Err(Error::new(ErrorKind::Unsupported, "the interpreter has no wgpu buffers")),

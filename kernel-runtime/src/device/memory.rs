@@ -4,7 +4,7 @@ use super::buffer::{Buffer, Contents};
 use super::pool::Memory;
 use super::{Device, Engine, cpu};
 use crate::{ErrorKind, Result};
-use std::time::Instant;
+use web_time::Instant;
 
 impl Device {
     /// The memory that the device holds. This does not wait for queued work.

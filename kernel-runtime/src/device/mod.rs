@@ -33,6 +33,8 @@ pub use adapter::AdapterInfo;
 pub(crate) use dispatch::{Binding, Dispatch};
 pub(crate) use faults::Message;
 pub use faults::OperatorScope;
+#[cfg(not(web))]
+pub(crate) use gpu::in_background;
 pub use modes::Precision;
 pub use opening::Shortfall;
 pub use pool::Memory;
@@ -42,18 +44,19 @@ pub use settings::Backend;
 pub(crate) use storage::Storage;
 pub use waits::Marker;
 
-use crate::{Error, ErrorKind, Result, Target};
+use crate::{Error, ErrorKind, Result, Subgroups, Target};
 use choice::Choice;
 use cpu::Cpu;
 use faults::Faults;
 use fork::Process;
-use gpu::{Gpu, Owner};
+use gpu::{Gpu, Owner, platform};
+use opening::Opened;
 use parking_lot::Mutex;
 use pool::{Pool, Spare};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Once};
-use std::time::Instant;
 use std::{any::Any, fmt};
+use web_time::Instant;
 
 /// A GPU, or the interpreter that stands in for one.
 ///
@@ -89,19 +92,37 @@ impl Engine {
 }
 
 impl Device {
-    /// Opens a device with a queue and a pool of its own. If `portable`, it keeps to [`Target::portable`].
-    pub fn open(backend: Backend, portable: bool) -> Result<Self> {
-        let choice = Choice::from_environment();
-        match backend {
-            Backend::Auto if choice.is_some() => Self::open_gpu(choice.as_ref(), portable),
-            Backend::Gpu => Self::open_gpu(choice.as_ref(), portable),
-            Backend::Cpu | Backend::Check => Ok(Self::open_interpreter(backend == Backend::Check, portable)),
-            Backend::Auto => Self::open_gpu(None, portable).or_else(|error| {
-                static NOTICE: Once = Once::new();
-                NOTICE.call_once(|| crate::notice::notice(&format!("{error}; kernels run on the CPU interpreter")));
-                Ok(Self::open_interpreter(false, portable))
-            }),
+    /// As [`open`](Self::open), with whatever fragments the driver offers.
+    pub(crate) fn open_untried(backend: Backend, portable: bool) -> Result<Self> {
+        if let Backend::Cpu | Backend::Check = backend {
+            return Ok(Self::open_interpreter(backend == Backend::Check, portable));
         }
+        platform::may_block("use `new_async` or `open_async`")?;
+        let choice = Choice::from_environment();
+        let may_fall_back = backend == Backend::Auto && choice.is_none();
+        Self::open_gpu(choice.as_ref(), portable).or_else(|error| Self::fall_back(error, may_fall_back, portable))
+    }
+
+    #[cfg(web)]
+    pub(crate) async fn open_in_browser(backend: Backend, portable: bool) -> Result<Self> {
+        if let Backend::Cpu | Backend::Check = backend {
+            return Self::open_untried(backend, portable);
+        }
+        let open = async {
+            let adapter = adapter::request().await?;
+            let device = Self::with_gpu(&adapter, opening::open_async(&adapter, portable).await?, Owner::Runtime)?;
+            device.synchronize_async().await.map(|()| device)
+        };
+        open.await.or_else(|error| Self::fall_back(error, backend == Backend::Auto, portable))
+    }
+
+    fn fall_back(error: Error, is_allowed: bool, portable: bool) -> Result<Self> {
+        static NOTICE: Once = Once::new();
+        if !is_allowed {
+            return Err(error);
+        }
+        NOTICE.call_once(|| crate::notice::notice(&format!("{error}; kernels run on the CPU interpreter")));
+        Ok(Self::open_interpreter(false, portable))
     }
 
     /// Opens the interpreter as a stand-in for another device, such as [`Target::h100`]. With `checks` it is the
@@ -124,15 +145,24 @@ impl Device {
         ))
     }
 
-    /// As [`open`](Self::open), for tests that take something away from the device, such as large bindings.
-    #[doc(hidden)]
-    pub fn open_with_target(backend: Backend, portable: bool, restrict: impl FnOnce(&mut Target)) -> Result<Self> {
-        let mut device = Self::open(backend, portable)?;
-        let target = &mut Arc::get_mut(&mut device.0).expect("a new device has one handle").target;
+    /// Takes something away from a new device.
+    pub(crate) fn restricted(mut self, restrict: impl FnOnce(&mut Target)) -> Result<Self> {
+        let target = &mut Arc::get_mut(&mut self.0).expect("a new device has one handle").target;
         let most = target.max_binding_bytes;
         restrict(target);
         let flaw = target.flaw().or((target.max_binding_bytes > most).then_some("`max_binding_bytes` cannot grow"));
-        flaw.map_or(Ok(device), |flaw| Err(Error::invalid("target", flaw)))
+        flaw.map_or(Ok(self), |flaw| Err(Error::invalid("target", flaw)))
+    }
+
+    /// A new device gives up its fragments, and with them its claim to know the size of its subgroups.
+    pub(crate) fn without_fragments(mut self, cause: &str) -> Self {
+        let info = self.as_wgpu().map(|(device, _)| device.adapter_info());
+        let shared = Arc::get_mut(&mut self.0).expect("a new device has one handle");
+        shared.target.fragments = None;
+        shared.target.subgroups =
+            info.map(|info| Subgroups { min: info.subgroup_min_size, max: info.subgroup_max_size });
+        shared.shortfalls.push(opening::lacking_fragments(cause));
+        self
     }
 
     pub(crate) fn open_adapter(adapter: &str, portable: bool) -> Result<Self> {
@@ -141,15 +171,21 @@ impl Device {
 
     fn open_gpu(choice: Option<&Choice>, portable: bool) -> Result<Self> {
         let adapter = adapter::find(choice)?;
-        let opening::Opened { device, queue, target, restriction } = opening::open(&adapter, portable)?;
-        Self::with_gpu(&adapter, Gpu::new(device, queue, Owner::Runtime)?, target, restriction.as_deref())
+        Self::with_gpu(&adapter, opening::open(&adapter, portable)?, Owner::Runtime)
     }
 
-    /// `restriction` says why the target lacks features that the adapter has.
-    fn with_gpu(adapter: &wgpu::Adapter, gpu: Gpu, mut target: Target, restriction: Option<&str>) -> Result<Self> {
+    fn with_gpu(adapter: &wgpu::Adapter, opened: Opened, owner: Owner) -> Result<Self> {
+        let Opened { device, queue, mut target, features, restriction } = opened;
+        let gpu = Gpu::new(device, queue, owner)?;
+        if let (None, Some(Subgroups { min, max })) = (target.fragments, target.subgroups)
+            && let Some(fragments) = adapter::fragments(adapter, features)
+            && let Some(size) = gpu.pinned_subgroup_size()?.filter(|size| (min..=max).contains(size))
+        {
+            (target.fragments, target.subgroups) = (Some(fragments), Some(Subgroups { min: size, max: size }));
+        }
         gpu.probe(&mut target)?;
-        let shortfalls = opening::shortfalls(adapter, &target, restriction);
-        Ok(Self::with_engine(adapter.get_info().name, target, shortfalls, Engine::Gpu(Box::new(gpu))))
+        let shortfalls = opening::shortfalls(adapter, &target, restriction.as_deref());
+        Ok(Self::with_engine(adapter::name(adapter), target, shortfalls, Engine::Gpu(Box::new(gpu))))
     }
 
     fn open_interpreter(checking: bool, portable: bool) -> Self {
@@ -181,7 +217,7 @@ impl Device {
         }))
     }
 
-    /// The machine's adapters. [`Backend::Gpu`] opens the first, unless the environment names another.
+    /// The machine's adapters. [`Backend::Gpu`] opens the first, unless the environment names another. A browser lists none.
     pub fn adapters() -> Vec<AdapterInfo> {
         adapter::ranked().iter().map(AdapterInfo::of).collect()
     }

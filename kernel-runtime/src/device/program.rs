@@ -106,7 +106,7 @@ pub(super) fn translate(kernel: &Kernel, target: &Target, gpu: Option<&Gpu>) -> 
         dump::write(folder, &kernel.name, &print(kernel, target)?.source)?;
     }
     if let Some(gpu) = gpu {
-        return gpu.compile(kernel, print(kernel, target)?).map(Code::Gpu);
+        return gpu.compile(kernel, print(kernel, target)?, target).map(Code::Gpu);
     }
     // An interpreter that stands in for a GPU refuses what that GPU would.
     let shader = (*target != Target::interpreter()).then(|| print(kernel, target)).transpose()?;

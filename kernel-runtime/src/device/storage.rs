@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::{Weak, atomic::Ordering};
-use std::time::Instant;
+use web_time::Instant;
 
 /// The buffers that the program holds too. Each has one storage, so that a launch sees which of its tensors alias.
 #[derive(Default)]
@@ -144,6 +144,7 @@ impl Storage {
     pub fn read(&self, range: Range<usize>, sink: Sink<'_>) -> Result<()> {
         self.require_memory("a read")?;
         let (device, faults) = (&self.device, &self.device.0.faults);
+        device.may_block("use `to_vec_async`, `item_async` or `read_span_async`")?;
         match &device.0.engine {
             _ if range.is_empty() => device.settle()?,
             Engine::Gpu(gpu) => device.retry_with_empty_pool(|| {
@@ -153,6 +154,18 @@ impl Storage {
         }
         device.trim_pool(0)?;
         faults.report_to_reader((!self.is_renewed()).then(|| self.id()))
+    }
+
+    /// As [`read`](Self::read), without blocking.
+    pub async fn read_async(&self, range: Range<usize>, sink: Sink<'_>) -> Result<()> {
+        self.require_memory("a read")?;
+        if self.device.0.engine.gpu().is_none() {
+            return self.read(range, sink);
+        }
+        // What is read is the storage as it is now, even if it is overwritten before the values have come.
+        let buffer = (!self.is_renewed()).then(|| self.id());
+        self.device.fetch((!range.is_empty()).then(|| (self.buffer.on_gpu(), range)), sink).await?;
+        self.device.0.faults.report_to_reader(buffer)
     }
 }
 

@@ -2,13 +2,14 @@
 
 use super::{Device, program::Program};
 use crate::Result;
-use std::time::{Duration, Instant};
+use web_time::{Duration, Instant};
 
 impl Device {
     /// Runs one launch by itself. A GPU with timestamps times it, and otherwise the host does.
     #[cold]
     pub(crate) fn time_launch(&self, program: &Program, queue: impl FnOnce() -> Result<()>) -> Result<Duration> {
         self.check_process()?;
+        self.may_block("time the work up to `synchronize_async`")?;
         let gpu = self.0.engine.gpu();
         if let Some((gpu, pipeline)) = gpu.zip(program.doubtful_pipeline()) {
             gpu.wait_for_compiler(pipeline)?;

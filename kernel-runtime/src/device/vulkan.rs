@@ -126,6 +126,18 @@ pub(super) fn free_and_total_memory(device: &wgpu::Device) -> Option<(u64, u64)>
     Some((budget.heap_budget[index].saturating_sub(budget.heap_usage[index]), heap.size))
 }
 
+/// The size of the subgroups of each pipeline that does not allow it to vary.
+pub(super) fn default_subgroup_size(device: &wgpu::Device) -> Option<u32> {
+    // SAFETY: the handle is only queried.
+    let hal = unsafe { device.as_hal::<Vulkan>() }?;
+    let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
+    let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut subgroups);
+    let instance = hal.shared_instance().raw_instance();
+    // SAFETY: the physical device is of this instance, and has fragments, which need Vulkan 1.1.
+    unsafe { instance.get_physical_device_properties2(hal.raw_physical_device(), &mut properties) };
+    Some(subgroups.subgroup_size)
+}
+
 /// Safe code gets the device from `as_wgpu`. With no texture to draw to, wgpu refuses it every render pass and surface.
 fn forbid_drawing(limits: &mut wgpu::Limits) {
     limits.max_texture_dimension_1d = 0;

@@ -7,6 +7,7 @@ mod cast;
 pub(crate) mod collective;
 mod compare;
 pub(crate) mod data;
+mod escape;
 pub(crate) mod faults;
 mod math;
 mod maybe;

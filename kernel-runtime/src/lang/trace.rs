@@ -1,8 +1,9 @@
 //! The kernel that this thread is building.
 
-use super::{Raw, Slots, memory::Memory};
+use super::{Raw, Slots, escape, memory::Memory};
 use crate::{DType, Device, Error, ErrorKind, Result, Target};
-use std::{any::Any, cell::RefCell, panic};
+use std::cell::{Cell, RefCell};
+use std::ptr;
 use tilewright_ir::{Builder, Location, MemoryId, ValueId};
 
 pub(crate) struct Trace {
@@ -36,11 +37,9 @@ pub(crate) struct Trace {
 }
 
 thread_local! {
-    static TRACE: RefCell<Option<Trace>> = const { RefCell::new(None) };
+    /// It lies in the frame of [`Trace::run`], so that a borrow which a refusal abandons ends with that call.
+    static TRACE: Cell<*const RefCell<Trace>> = const { Cell::new(ptr::null()) };
 }
-
-/// Unwinds out of the author's code, which has no other way to give up.
-struct Refusal(String);
 
 impl Trace {
     pub fn new(builder: Builder, kernel: &'static str, device: Option<Device>, slots: Slots) -> Self {
@@ -68,13 +67,13 @@ impl Trace {
 
     /// Runs the code that builds a kernel.
     pub fn run(self, build: &mut dyn FnMut()) -> Result<Self> {
-        let outer = TRACE.replace(Some(self));
-        let outcome = panic::catch_unwind(panic::AssertUnwindSafe(build));
-        let trace = TRACE.replace(outer).expect("nothing else takes the trace");
-        match outcome {
-            Ok(()) => Ok(trace),
-            Err(payload) => Err(error_at(trace.builder.location, describe(&*payload))),
-        }
+        let trace = RefCell::new(self);
+        let outer = TRACE.replace(&raw const trace);
+        let outcome = escape::catch(build);
+        TRACE.set(outer);
+        let trace = trace.into_inner();
+        let location = trace.builder.location;
+        outcome.map(|()| trace).map_err(|message| error_at(location, &message))
     }
 }
 
@@ -82,27 +81,20 @@ pub(crate) fn error_at(location: Location, message: &str) -> Error {
     Error::new(ErrorKind::Kernel, format!("{}:{}: {message}", location.file(), location.line()))
 }
 
-fn describe(payload: &dyn Any) -> &str {
-    let refusal = payload.downcast_ref().map(|Refusal(message)| message);
-    let formatted = refusal.or(payload.downcast_ref()).map(String::as_str);
-    formatted.or(payload.downcast_ref().copied()).unwrap_or("the kernel's code panicked")
-}
-
 /// Gives up specialising the kernel: its `launch` returns an [`Error`] with this message and the current line.
 pub fn refuse(message: impl Into<String>) -> ! {
-    if cfg!(panic = "abort") {
-        panic!("{}", message.into());
-    }
-    panic::resume_unwind(Box::new(Refusal(message.into())))
+    escape::leave(message.into())
 }
 
 pub(crate) fn with_trace<R>(f: impl FnOnce(&mut Trace) -> R) -> R {
-    TRACE.with_borrow_mut(|trace| f(trace.as_mut().expect("GPU code runs only inside a `#[kernel]`")))
+    // SAFETY: it is set only while `Trace::run` is on this thread's stack.
+    let trace = unsafe { TRACE.get().as_ref() };
+    f(&mut trace.expect("GPU code runs only inside a `#[kernel]`").borrow_mut())
 }
 
 /// False on the host, where a scalar can only be a literal in a kernel's argument.
 pub(crate) fn is_tracing() -> bool {
-    TRACE.with_borrow(Option::is_some)
+    !TRACE.get().is_null()
 }
 
 pub(crate) fn build<R>(f: impl FnOnce(&mut Builder) -> R) -> R {

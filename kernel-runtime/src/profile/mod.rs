@@ -84,7 +84,7 @@ pub fn median_time(device: &Device, work: impl Fn() -> Result<()>) -> Result<Dur
     const CALLS: u32 = 50;
     warm_up(device, &work)?;
     let round = |_| {
-        let start = std::time::Instant::now();
+        let start = web_time::Instant::now();
         (0..CALLS).try_for_each(|_| work())?;
         device.synchronize().map(|()| start.elapsed() / CALLS)
     };

@@ -16,12 +16,51 @@ impl Tensor {
 
     /// Waits for all queued work, and returns the elements in row-major order. `T` must match the dtype.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        let mut span = self.room_for_span()?;
+        self.storage.read(self.span_bytes(), &mut |bytes| append(&mut span, bytes))?;
+        self.elements_of(span)
+    }
+
+    /// As [`to_vec`](Self::to_vec), without blocking. The values are those of the moment when it is first polled.
+    pub async fn to_vec_async<T: Element>(&self) -> Result<Vec<T>> {
+        let mut span = self.room_for_span()?;
+        self.storage.read_async(self.span_bytes(), &mut |bytes| append(&mut span, bytes)).await?;
+        self.elements_of(span)
+    }
+
+    /// Waits for all queued work, and returns the one element of a tensor of any rank. `T` must match the dtype.
+    pub fn item<T: Element>(&self) -> Result<T> {
+        self.require_one_element()?;
+        Ok(self.to_vec()?[0])
+    }
+
+    /// As [`item`](Self::item), without blocking.
+    pub async fn item_async<T: Element>(&self) -> Result<T> {
+        self.require_one_element()?;
+        Ok(self.to_vec_async().await?[0])
+    }
+
+    /// Waits for all queued work, and copies the bytes from the first element to the last, gaps included.
+    ///
+    /// `into` must have the size of [`span`](Self::span) elements.
+    pub fn read_span(&self, into: &mut [u8]) -> Result<()> {
+        self.storage.read(self.span_bytes(), &mut self.filler(into)?)
+    }
+
+    /// As [`read_span`](Self::read_span), without blocking.
+    pub async fn read_span_async(&self, into: &mut [u8]) -> Result<()> {
+        self.storage.read_async(self.span_bytes(), &mut self.filler(into)?).await
+    }
+
+    fn room_for_span<T: Element>(&self) -> Result<Vec<T>> {
         if T::DTYPE != self.dtype() {
             return Err(Error::invalid("T", format!("a tensor of {} cannot be read as {}", self.dtype(), T::DTYPE)));
         }
         recorder::refuse("a read")?;
-        let mut span = reserve(self.span())?;
-        self.storage.read(self.span_bytes(), &mut |bytes| append(&mut span, bytes))?;
+        reserve(self.span())
+    }
+
+    fn elements_of<T: Element>(&self, span: Vec<T>) -> Result<Vec<T>> {
         if self.is_contiguous() {
             return Ok(span);
         }
@@ -30,24 +69,21 @@ impl Tensor {
         Ok(values)
     }
 
-    /// Waits for all queued work, and returns the one element of a tensor of any rank. `T` must match the dtype.
-    pub fn item<T: Element>(&self) -> Result<T> {
+    fn require_one_element(&self) -> Result<()> {
         if self.len() != 1 {
             return Err(Error::invalid("self", format!("has sizes {:?}, and `item` needs one element", self.sizes())));
         }
-        Ok(self.to_vec()?[0])
+        Ok(())
     }
 
-    /// Waits for all queued work, and copies the bytes from the first element to the last, gaps included.
-    ///
-    /// `into` must have the size of [`span`](Self::span) elements.
-    pub fn read_span(&self, mut into: &mut [u8]) -> Result<()> {
-        let range = self.span_bytes();
-        if into.len() != range.len() {
-            return Err(Error::invalid("into", format!("has {} bytes, and the span has {}", into.len(), range.len())));
+    /// A sink that fills `into` with the span.
+    fn filler(&self, mut into: &mut [u8]) -> Result<impl FnMut(&[u8]) -> Result<()>> {
+        let bytes = self.span_bytes().len();
+        if into.len() != bytes {
+            return Err(Error::invalid("into", format!("has {} bytes, and the span has {bytes}", into.len())));
         }
         recorder::refuse("a read")?;
-        self.storage.read(range, &mut |bytes| {
+        Ok(move |bytes: &[u8]| {
             let (next, rest) = std::mem::take(&mut into).split_at_mut(bytes.len());
             next.copy_from_slice(bytes);
             into = rest;

@@ -20,8 +20,11 @@ const HOPELESS: f64 = 2.0;
 /// The work of the candidate at a position.
 type Work<'a> = &'a (dyn Fn(usize, &[&Tensor]) -> Result<Vec<Tensor>> + Sync);
 
-/// None if nothing can be judged for now: a fault is pending, or there is no room.
+/// None if nothing can be judged for now: a fault is pending, there is no room, or a browser cannot wait.
 pub(super) fn run(problem: &str, inputs: &[&Tensor], names: &[String], work: Work<'_>) -> Result<Option<Times>> {
+    if cfg!(web) {
+        return Ok(None);
+    }
     // The caller may be capturing or profiling, and a new thread is doing neither.
     let measure = || {
         let inputs = inputs.iter().map(|input| values::with_memory(input)).collect::<Result<Vec<_>>>()?;

@@ -8,7 +8,7 @@ pub(crate) use messages::Message;
 pub use operator::OperatorScope;
 
 use super::record::{RECORDS, Record, word};
-use super::{buffer::Window, gpu::Gpu, program::Program};
+use super::{buffer::Window, gpu::Gpu, gpu::platform, program::Program};
 use crate::Result;
 use ledger::{Entry, Ledger, Suspect};
 use messages::Messages;
@@ -61,6 +61,7 @@ impl Faults {
             if let Some(ledger) = Some(self.ledger.lock()).filter(|ledger| !ledger.is_full()) {
                 return Ok(ledger);
             }
+            platform::may_block("await a read or `synchronize_async` sooner after launches that may fault")?;
             self.settle(gpu, |records| gpu.synchronize(records))?;
         }
     }
@@ -78,9 +79,19 @@ impl Faults {
 
     /// Runs a wait for all queued work. If any of that work may have faulted, `wait` is given the records to fill.
     pub fn settle(&self, gpu: &Gpu, wait: impl FnOnce(Option<&mut [Record]>) -> Result<()>) -> Result<()> {
-        let Some(count) = self.ledger.lock().unsettled() else { return wait(None) };
+        let Some(count) = self.unsettled() else { return wait(None) };
         let mut records = vec![Record::default(); RECORDS];
         wait(Some(&mut records))?;
+        self.settle_with(gpu, count, &records)
+    }
+
+    /// How many launches may have faulted so far, if any of them is unsettled.
+    pub fn unsettled(&self) -> Option<u64> {
+        self.ledger.lock().unsettled()
+    }
+
+    /// `records` were copied after the first `count` of those launches.
+    pub fn settle_with(&self, gpu: &Gpu, count: u64, records: &[Record]) -> Result<()> {
         let (mut ledger, mut used) = (self.ledger.lock(), Vec::new());
         ledger.settle(count, |suspect| {
             let explain =

@@ -1,5 +1,6 @@
 //! The calls into wgpu that can fail, with their failures turned into errors.
 
+use super::platform::{self, Scopes, Submission};
 use super::workers::Workers;
 use crate::device::buffer::out_of_memory;
 use crate::device::fork::Process;
@@ -8,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
-use wgpu::{ErrorFilter, SubmissionIndex};
+use wgpu::ErrorFilter;
 
 /// How long a wait goes on before it asks whether it is interrupted.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -33,6 +34,7 @@ pub(in crate::device) struct Context {
     /// The last wait was given up, so the next asks at once: the rest of an operator may have many.
     was_interrupted: AtomicBool,
     owner: Owner,
+    scopes: Scopes,
     /// The first failure. It is final: queued work may have been dropped, so no later result can be trusted.
     failure: Arc<OnceLock<String>>,
 }
@@ -51,6 +53,7 @@ impl Context {
             is_interrupted,
             was_interrupted: false.into(),
             owner,
+            scopes: Scopes::default(),
             failure,
         };
         if owner == Owner::Runtime {
@@ -70,8 +73,9 @@ impl Context {
     }
 
     /// Runs `work`, any error of which fails the device. Where the handlers are the program's, that takes error scopes.
+    /// So it does in a browser, which may call a handler after the read that the error has spoiled.
     pub fn guard<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
-        if self.owner == Owner::Runtime {
+        if self.owner == Owner::Runtime && !cfg!(web) {
             return Ok(work());
         }
         let outcome = self.capture(ErrorFilter::OutOfMemory, || self.capture_refusal(work));
@@ -80,6 +84,12 @@ impl Context {
 
     pub fn check(&self) -> Result<()> {
         self.failure.get().map_or(Ok(()), |cause| Err(Error::new(ErrorKind::Device, cause)))
+    }
+
+    /// As [`check`](Self::check), once the errors of all calls so far have come in.
+    pub async fn settle(&self) -> Result<()> {
+        self.scopes.settle().await;
+        self.check()
     }
 
     /// Marks the device as failed, and returns the first cause.
@@ -92,10 +102,8 @@ impl Context {
         let size = size.next_multiple_of(crate::device::pool::GRANULE);
         let mapped_at_creation = usage.contains(wgpu::BufferUsages::MAP_WRITE);
         let descriptor = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation };
-        // A handle of a device lists the buffers that were made through it, to unmap them, and wgpu walks the whole list
-        // whenever one is dropped. So each of the countless buffers of tensors, which are never mapped, has its own.
-        let own = self.device.as_core().filter(|_| usage.contains(wgpu::BufferUsages::STORAGE));
-        let device = own.map_or_else(|| self.device.clone(), wgpu::Device::from_core);
+        let is_storage = usage.contains(wgpu::BufferUsages::STORAGE);
+        let device = if is_storage { platform::handle_for_storage(&self.device) } else { self.device.clone() };
         let buffer = self.guard(|| self.capture(ErrorFilter::OutOfMemory, || device.create_buffer(&descriptor)))?;
         self.check()?;
         buffer.map_err(|_| out_of_memory(size))
@@ -106,23 +114,23 @@ impl Context {
         self.capture(ErrorFilter::Internal, || self.capture(ErrorFilter::Validation, work))?
     }
 
-    /// Runs `work`, and returns its first error of one kind, which then does the device no harm.
+    /// Runs `work`, and returns its first error of one kind, which then does the device no harm, except in a browser.
     fn capture<T>(&self, filter: ErrorFilter, work: impl FnOnce() -> T) -> Result<T, String> {
         let scope = self.device.push_error_scope(filter);
         let value = work();
-        pollster::block_on(scope.pop()).map_or(Ok(value), |error| Err(error.to_string()))
+        self.scopes.close(scope, &self.failure).map_or(Ok(value), Err)
     }
 
     /// wgpu also retires finished submissions here, without blocking, so a long run needs no other poll.
-    pub fn submit(&self, encode: impl FnOnce() -> wgpu::CommandBuffer) -> Result<SubmissionIndex> {
-        let index = self.guard(|| self.queue.submit([encode()]))?;
+    pub fn submit(&self, encode: impl FnOnce() -> wgpu::CommandBuffer) -> Result<Submission> {
+        let index = self.guard(|| platform::submit(&self.queue, encode()))?;
         self.check()?;
         index.ok_or_else(|| self.fail("it was lost before a submission"))
     }
 
     /// Waits for one submission and those before it, or for all. The caller must hold no lock, as the program may be called.
-    pub fn wait(&self, submission: Option<SubmissionIndex>) -> Result<()> {
-        if self.is_interrupted.get().is_none() {
+    pub fn wait(&self, submission: Option<Submission>) -> Result<()> {
+        if self.is_interrupted.get().is_none() || cfg!(web) {
             return self.wait_at_most(submission, None).map(drop);
         }
         self.wait_until(|patience| self.wait_at_most(submission.clone(), Some(patience)))
@@ -142,15 +150,11 @@ impl Context {
     }
 
     /// A wait that nothing interrupts. Returns whether the work is done.
-    pub fn wait_at_most(&self, submission_index: Option<SubmissionIndex>, timeout: Option<Duration>) -> Result<bool> {
+    pub fn wait_at_most(&self, submission: Option<Submission>, timeout: Option<Duration>) -> Result<bool> {
         self.check()?;
         // wgpu panics if the device is lost during the wait.
-        let status = without_panic(|| self.device.poll(wgpu::PollType::Wait { submission_index, timeout }));
-        let is_done = match status.map_err(|cause| self.fail(cause))? {
-            Ok(_) => true,
-            Err(wgpu::PollError::Timeout) => false,
-            Err(cause) => return Err(self.fail(cause)),
-        };
+        let status = without_panic(|| platform::wait(&self.device, submission, timeout));
+        let is_done = status.flatten().map_err(|cause| self.fail(cause))?;
         self.check().map(|()| is_done)
     }
 }

@@ -25,6 +25,12 @@ pub(super) fn wait_at_thread_end(context: &Arc<Context>) {
     });
 }
 
+/// For a thread that works on another's behalf: nothing joins it, so it must not hold a device as the process exits.
+#[cfg(not(web))]
+pub(super) fn leave_to_other_threads() {
+    WATCHED.with_borrow_mut(|watched| watched.0.clear());
+}
+
 impl Drop for Watched {
     fn drop(&mut self) {
         for context in self.0.iter().filter_map(Weak::upgrade) {

@@ -1,11 +1,14 @@
 //! A wgpu device with a batching queue.
 
+mod background;
 mod batch;
 mod bind_groups;
 mod context;
 mod disk_cache;
 mod exit;
+mod fetch;
 mod pipelines;
+pub(super) mod platform;
 mod probes;
 mod progress;
 mod queue;
@@ -21,6 +24,7 @@ mod timestamps;
 mod uploads;
 mod workers;
 
+pub(crate) use background::in_background;
 pub(super) use context::{Owner, without_panic};
 pub(super) use pipelines::{MAX_PARAMETER_BYTES, Pipeline};
 
@@ -30,13 +34,14 @@ use batch::Command;
 use context::Context;
 use parking_lot::{Mutex, MutexGuard};
 use pipelines::Pipelines;
+use platform::Submission;
 use progress::Progress;
 use queue::Queue;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Instant;
 use tilewright_ir::{Kernel, wgsl};
-use wgpu::{BufferUsages, SubmissionIndex};
+use web_time::Instant;
+use wgpu::BufferUsages;
 
 /// The largest staging buffer.
 pub(super) const LEAST_BUFFER_BYTES: u64 = queue::UPLOAD_PIECE as u64;
@@ -78,6 +83,15 @@ impl Gpu {
         self.context.device.adapter_info().device_type == wgpu::DeviceType::DiscreteGpu
     }
 
+    /// The one size that the subgroups of this device's kernels have, where its adapter reports a range.
+    pub fn pinned_subgroup_size(&self) -> Result<Option<u32>> {
+        #[cfg(vulkan)]
+        if spirv::pins_subgroups(&self.context.device) {
+            return Ok(super::vulkan::default_subgroup_size(&self.context.device));
+        }
+        probes::subgroup_size(&self.context)
+    }
+
     /// Fills in what only small shaders can tell, and waits for those.
     pub fn probe(&self, target: &mut crate::Target) -> Result<()> {
         target.rounds_to_f16 = target.f16 && probes::rounds_to_nearest(&self.context)?;
@@ -112,7 +126,7 @@ impl Gpu {
     }
 
     /// Submits what is queued.
-    pub fn last_submission(&self) -> Result<Option<SubmissionIndex>> {
+    pub fn last_submission(&self) -> Result<Option<Submission>> {
         self.context.check()?;
         if let Some(mut queue) = Some(self.compiled_queue()?).filter(|queue| queue.is_empty()) {
             return queue.last_submission();
@@ -121,8 +135,8 @@ impl Gpu {
     }
 
     /// The pipeline is compiled on another thread, and can be launched meanwhile.
-    pub fn compile(&self, kernel: &Kernel, shader: wgsl::Shader) -> Result<Arc<Pipeline>> {
-        self.pipelines.get(&self.context, pipelines::Recipe::new(kernel, shader))
+    pub fn compile(&self, kernel: &Kernel, shader: wgsl::Shader, target: &crate::Target) -> Result<Arc<Pipeline>> {
+        self.pipelines.get(&self.context, pipelines::Recipe::new(kernel, shader, target))
     }
 
     pub fn allocate(&self, bytes: u64) -> Result<wgpu::Buffer> {
@@ -132,7 +146,8 @@ impl Gpu {
     /// Drops every reference to these buffers. wgpu frees each when the last submission that uses it is done.
     pub fn release(&self, buffers: Vec<Buffer>) -> Result<()> {
         let bytes: u64 = buffers.iter().map(|buffer| buffer.bytes).sum();
-        let bytes = self.queue.lock().forget(&buffers.into_iter().map(|buffer| buffer.id).collect(), bytes)?;
+        let bytes = self.queue.lock().forget(&buffers.iter().map(|buffer| buffer.id).collect(), bytes)?;
+        buffers.into_iter().for_each(|buffer| platform::free(buffer.on_gpu().clone()));
         if bytes >= LARGE_RELEASE { self.wait_for_all() } else { Ok(()) }
     }
 

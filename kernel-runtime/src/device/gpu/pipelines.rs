@@ -1,12 +1,12 @@
 //! Compiles WGSL in the background, and shares pipelines and their layouts.
 
 use super::context::{Context, without_panic};
-use super::{disk_cache::DiskCache, exit};
+use super::{disk_cache::DiskCache, exit, platform};
 use crate::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, OnceLock, Weak};
-use tilewright_ir::{Kernel, Kind, Op, walk, wgsl};
+use tilewright_ir::{Kernel, Kind, Op, Target, walk, wgsl};
 use wgpu::{BindGroupLayout, BufferBindingType};
 
 /// The size of the window through which a kernel with no immediates sees its parameters.
@@ -34,14 +34,18 @@ pub(super) struct Recipe {
     pub immediate_bytes: u32,
     pub may_loop_forever: bool,
     pub multiplies_fragments: bool,
+    /// The size of subgroup that it was written for, if it depends on one.
+    pub lanes: Option<u32>,
 }
 
 impl Recipe {
-    pub fn new(kernel: &Kernel, shader: wgsl::Shader) -> Self {
+    pub fn new(kernel: &Kernel, shader: wgsl::Shader, target: &Target) -> Self {
         let written = kernel.bindings.iter().rfold(0, |bits, &memory| bits << 1 | u64::from(kernel.writes(memory)));
         let mut may_loop_forever = false;
         walk(&kernel.body, &mut |statement| may_loop_forever |= matches!(statement.kind, Kind::Loop { .. }));
+        let uses_subgroups = ["subgroup", "coop_mat"].iter().any(|word| shader.source.contains(word));
         Self {
+            lanes: target.subgroups.filter(|sizes| uses_subgroups && sizes.min == sizes.max).map(|sizes| sizes.max),
             source: shader.source,
             signature: Signature { buffers: kernel.bindings.len() as u32, written },
             immediate_bytes: if shader.immediates { kernel.parameters.len() as u32 * 4 } else { 0 },
@@ -120,7 +124,9 @@ impl Pipelines {
                 let (module, cache) = (create_module(&shared, &recipe)?, on_disk.get_or_init(open).as_ref());
                 let groups = [Some(&pipeline.layout), Some(&parameter_layout)];
                 let groups = if pipeline.immediates { &groups[..1] } else { &groups };
-                shared.capture_refusal(|| create_pipeline(&shared.device, &recipe, groups, &module, cache))
+                let raw =
+                    shared.capture_refusal(|| create_pipeline(&shared.device, &recipe, groups, &module, cache))?;
+                check_lanes(recipe.lanes, raw.get_subgroup_size()).map(|()| raw)
             });
             pipeline.outcome.get_or_init(|| outcome.flatten());
         };
@@ -132,6 +138,16 @@ impl Pipelines {
         let entry = |binding| (BufferBindingType::Storage { read_only: !signature.writes(binding) }, 16);
         let create = || create_layout(device, (0..signature.buffers as usize).map(entry));
         self.layouts.lock().entry(signature).or_insert_with(create).clone()
+    }
+}
+
+/// Metal promises no size for the device, and tells that of each pipeline.
+fn check_lanes(wanted: Option<u32>, given: Option<u32>) -> Result<(), String> {
+    match wanted.zip(given) {
+        Some((wanted, given)) if wanted != given => {
+            Err(format!("it needs subgroups of {wanted} threads, and the driver gave it subgroups of {given}"))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -164,20 +180,21 @@ fn create_module(context: &Context, recipe: &Recipe) -> Result<wgpu::ShaderModul
         ..wgpu::ShaderRuntimeChecks::unchecked()
     };
     #[cfg(vulkan)]
-    if recipe.multiplies_fragments && super::spirv::is_taken_by(&context.device) {
+    if super::spirv::pins_subgroups(&context.device)
+        || recipe.multiplies_fragments && super::spirv::is_taken_by(&context.device)
+    {
         return super::spirv::module(context, &recipe.source, checks);
     }
     let source = wgpu::ShaderSource::Wgsl(recipe.source.as_str().into());
     let descriptor = wgpu::ShaderModuleDescriptor { label: None, source };
-    let mut messages = Vec::new();
+    let mut remarks = String::new();
     let module = context.capture_refusal(|| {
         // SAFETY: the language guards every access that its author has not marked `unsafe`, and counted loops end.
         let module = unsafe { context.device.create_shader_module_trusted(descriptor, checks) };
-        messages = pollster::block_on(module.get_compilation_info()).messages;
+        remarks = platform::remarks(&module);
         module
     });
-    // wgpu's error leaves out what the compiler said.
-    module.map_err(|error| messages.iter().fold(error, |text, next| text + &next.message))
+    module.map_err(|error| error + &remarks)
 }
 
 /// Each entry has its least size, which spares wgpu a check at every dispatch.

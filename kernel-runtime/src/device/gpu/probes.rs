@@ -25,6 +25,29 @@ pub(super) fn rounds_to_nearest(context: &Context) -> Result<bool> {
     Ok(bytemuck::cast_slice::<_, u16>(&results[VALUES.len()..]) == nearest.as_flattened())
 }
 
+/// The size of a pipeline's subgroups, where wgpu can tell: on Metal. Only Apple's own GPUs give one size to all.
+pub(super) fn subgroup_size(context: &Context) -> Result<Option<u32>> {
+    let device = &context.device;
+    if !device.features().contains(wgpu::Features::COMPUTE_PIPELINE_SUBGROUP_SIZE)
+        || !device.adapter_info().name.starts_with("Apple")
+    {
+        return Ok(None);
+    }
+    let source = wgpu::ShaderSource::Wgsl(wgsl::ROUNDING_PROBE.into());
+    context.guard(|| {
+        let module = device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
+        let descriptor = wgpu::ComputePipelineDescriptor {
+            label: None,
+            layout: None,
+            module: &module,
+            entry_point: Some("main"),
+            compilation_options: Default::default(),
+            cache: None,
+        };
+        device.create_compute_pipeline(&descriptor).get_subgroup_size()
+    })
+}
+
 /// How fragments of this size are spread over a subgroup of `lanes`, if it is in a way that tiles can use.
 #[cfg(vulkan)]
 pub(super) fn spread(context: &Context, size: u32, lanes: u32) -> Result<Option<Spread>> {

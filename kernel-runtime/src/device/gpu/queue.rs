@@ -6,6 +6,7 @@
 use super::batch::{Batch, Command, MAX_DATA_BYTES};
 use super::bind_groups::BindGroups;
 use super::pipelines::MAX_PARAMETER_BYTES;
+use super::platform::Submission;
 use super::submitter::Submitter;
 use super::timestamps::Timer;
 use super::uploads::Uploads;
@@ -16,7 +17,7 @@ use crate::device::record::{RECORDS, Record};
 use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
 use std::sync::{Arc, atomic::Ordering::Relaxed};
-use wgpu::{Buffer, BufferUsages, SubmissionIndex};
+use wgpu::{Buffer, BufferUsages};
 
 /// After a wait the device is idle, so the first batch is short. Each one after it is twice as long, up to the longest.
 const FIRST_BATCH: usize = 4;
@@ -55,10 +56,10 @@ pub(super) struct Queue {
     bind_groups: BindGroups,
     uploads: Uploads,
     /// Submissions that may not be done, each with the bytes that were staged for it.
-    pub in_flight: VecDeque<(SubmissionIndex, usize)>,
+    pub in_flight: VecDeque<(Submission, usize)>,
     /// The sum of those bytes.
     staged: usize,
-    last: Option<SubmissionIndex>,
+    last: Option<Submission>,
     /// Where kernels report their faults.
     records: Buffer,
     context: Arc<Context>,
@@ -152,20 +153,20 @@ impl Queue {
     }
 
     /// As [`last_submission`](Self::last_submission), for a caller that will wait for it.
-    pub fn flush_for_wait(&mut self) -> Result<Option<SubmissionIndex>> {
+    pub fn flush_for_wait(&mut self) -> Result<Option<Submission>> {
         self.batch_length = FIRST_BATCH;
         self.last_submission()
     }
 
     /// Submits what is queued, none of which may await the compiler.
-    pub fn last_submission(&mut self) -> Result<Option<SubmissionIndex>> {
+    pub fn last_submission(&mut self) -> Result<Option<Submission>> {
         self.flush().map(|()| self.last.clone())
     }
 
     /// The submission that the next one would wait for inside the driver, where nothing can interrupt it.
     ///
     /// Lavapipe takes one at a time. So on a software adapter a full batch is left to a caller that has waited for this.
-    pub fn in_the_way(&self) -> Option<SubmissionIndex> {
+    pub fn in_the_way(&self) -> Option<Submission> {
         self.last.clone().filter(|_| self.context.is_software)
     }
 
@@ -259,7 +260,7 @@ impl Queue {
         self.note_submission(index, data, upload)
     }
 
-    fn note_submission(&mut self, index: SubmissionIndex, data: Option<Buffer>, upload: Option<Buffer>) -> Result<()> {
+    fn note_submission(&mut self, index: Submission, data: Option<Buffer>, upload: Option<Buffer>) -> Result<()> {
         let staged = upload.as_ref().map_or(0, |staging| staging.size() as usize);
         self.in_flight.push_back((index.clone(), staged));
         (self.last, self.staged) = (Some(index), self.staged + staged);
@@ -277,7 +278,7 @@ impl Queue {
     }
 
     /// The submission to wait for if the host [is ahead](Self::is_ahead), which from here on counts as done.
-    pub fn take_overdue(&mut self) -> Option<SubmissionIndex> {
+    pub fn take_overdue(&mut self) -> Option<Submission> {
         let kept = if self.in_flight.len() >= MAX_IN_FLIGHT { MAX_IN_FLIGHT / 2 } else { MAX_IN_FLIGHT };
         let mut overdue = None;
         while (self.in_flight.len() > kept || self.staged > MAX_STAGED)

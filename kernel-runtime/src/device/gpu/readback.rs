@@ -2,6 +2,7 @@
 
 use super::Gpu;
 use super::batch::Command;
+use super::platform::Submission;
 use super::staging::{HEADER, LARGE_PIECE, SMALL_PIECE};
 use crate::device::buffer::{Piece, Sink, pieces};
 use crate::device::record::Record;
@@ -9,13 +10,13 @@ use crate::{Error, ErrorKind, Result};
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::mpsc;
-use wgpu::{Buffer, BufferAsyncError, BufferUsages, SubmissionIndex};
+use wgpu::{Buffer, BufferAsyncError, BufferUsages};
 
 /// A copy to a staging buffer that has been submitted.
 struct Transfer {
     staging: Buffer,
     piece: Piece,
-    submission: Option<SubmissionIndex>,
+    submission: Option<Submission>,
     mapped: mpsc::Receiver<Result<(), BufferAsyncError>>,
 }
 
@@ -40,10 +41,7 @@ impl Gpu {
         sink: Sink<'_>,
         mut records: Option<&mut [Record]>,
     ) -> Result<()> {
-        if !buffer.usage().contains(BufferUsages::COPY_SRC) {
-            let cause = "a tensor cannot be read if its buffer was made without `BufferUsages::COPY_SRC`";
-            return Err(Error::new(ErrorKind::InvalidArgument, cause));
-        }
+        check_readable(buffer)?;
         let bytes = range.end - range.start / 16 * 16;
         let take = |piece| self.staging.take(&self.context, piece).map(|staging| (piece, staging));
         let (most, first) =
@@ -89,18 +87,36 @@ impl Gpu {
         self.context.wait(submission)?;
         // Another thread's wait may have taken on the mapping, and not be through with it yet.
         mapped.recv().unwrap_or(Err(BufferAsyncError)).map_err(|error| self.context.fail(error))?;
+        self.unpack(&staging, piece, sink, records).map(|()| staging)
+    }
+
+    /// Empties a staging buffer that is mapped, and unmaps it.
+    pub(super) fn unpack(
+        &self,
+        staging: &Buffer,
+        piece: Piece,
+        sink: Sink<'_>,
+        records: Option<&mut [Record]>,
+    ) -> Result<()> {
         let bytes = staging.get_mapped_range(used(&piece)).map_err(|error| self.context.fail(error))?;
         if let Some(records) = records {
             bytemuck::cast_slice_mut(records).copy_from_slice(&bytes[..HEADER]);
         }
         sink(&bytes[HEADER..][piece.wanted])?;
         drop(bytes);
-        self.context.guard(|| staging.unmap())?;
-        Ok(staging)
+        self.context.guard(|| staging.unmap())
     }
 }
 
+pub(super) fn check_readable(buffer: &Buffer) -> Result<()> {
+    if !buffer.usage().contains(BufferUsages::COPY_SRC) {
+        let cause = "a tensor cannot be read if its buffer was made without `BufferUsages::COPY_SRC`";
+        return Err(Error::new(ErrorKind::InvalidArgument, cause));
+    }
+    Ok(())
+}
+
 /// The part of a staging buffer that a piece takes.
-fn used(piece: &Piece) -> Range<u64> {
+pub(super) fn used(piece: &Piece) -> Range<u64> {
     0..(HEADER + piece.blocks.len()) as u64
 }

@@ -32,6 +32,15 @@ pub(super) fn is_taken_by(device: &wgpu::Device) -> bool {
         && device.features().contains(wgpu::Features::PASSTHROUGH_SHADERS)
 }
 
+/// Whether the device was opened as `opening::pin_subgroups` does. wgpu would refuse its kernels' subgroup operations,
+/// so all of them come this way, as SPIR-V 1.3. From 1.6 on, the size of subgroups may always vary.
+pub(super) fn pins_subgroups(device: &wgpu::Device) -> bool {
+    let features = device.features();
+    features.contains(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX)
+        && !features.contains(wgpu::Features::SUBGROUP)
+        && is_taken_by(device)
+}
+
 /// `source` must be the printer's.
 pub(super) fn module(
     context: &Context,

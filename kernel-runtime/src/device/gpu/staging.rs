@@ -1,6 +1,6 @@
 //! The staging buffers of reads, which are reused.
 
-use super::{context::Context, queue::RECORD_BYTES};
+use super::{context::Context, platform, queue::RECORD_BYTES};
 use crate::Result;
 use crate::device::pool::GRANULE;
 use parking_lot::Mutex;
@@ -35,7 +35,7 @@ impl Staging {
         // One of the size that there are more of makes room.
         idle.sort_by_key(Buffer::size);
         if idle.len() > MAX_IDLE {
-            idle.remove(MAX_IDLE / 2);
+            platform::free(idle.remove(MAX_IDLE / 2));
         }
     }
 }

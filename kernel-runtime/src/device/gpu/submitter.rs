@@ -1,15 +1,15 @@
 //! Encodes and submits batches on a thread of its own, since that is most of what a launch costs the host.
 
-use super::{Context, batch::Batch, without_panic};
+use super::{Context, batch::Batch, platform::Submission, without_panic};
 use crate::Result;
 use std::sync::atomic::Ordering::Release;
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
-use wgpu::{Buffer, SubmissionIndex};
+use wgpu::Buffer;
 
 /// Each with the staging buffer of the batch's data, if it has any.
 type HandedOver = (Batch, Option<Buffer>);
-pub(super) type Submitted = (SubmissionIndex, Option<Buffer>);
+pub(super) type Submitted = (Submission, Option<Buffer>);
 
 pub(super) struct Submitter {
     /// Dropping the sender ends the thread.

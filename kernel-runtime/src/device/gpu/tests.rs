@@ -13,7 +13,14 @@ fn gpu(device: &Device) -> &Gpu {
 
 fn compile(device: &Device, source: String) -> Result<Arc<Pipeline>> {
     let signature = Signature { buffers: 0, written: 0 };
-    let recipe = Recipe { source, signature, immediate_bytes: 0, may_loop_forever: false, multiplies_fragments: false };
+    let recipe = Recipe {
+        source,
+        signature,
+        immediate_bytes: 0,
+        may_loop_forever: false,
+        multiplies_fragments: false,
+        lanes: None,
+    };
     gpu(device).pipelines.get(&gpu(device).context, recipe)
 }
 
@@ -206,7 +213,14 @@ fn a_kernel_that_does_not_compile_spoils_only_what_depends_on_it() -> Result<()>
     let [good, mut broken] = [2, 2].map(|words| device.compile(&Sketch::add(words), None).unwrap());
     let signature = Signature { buffers: 2, written: 2 };
     let source = "misplaced_word".into();
-    let recipe = Recipe { source, signature, immediate_bytes: 0, may_loop_forever: false, multiplies_fragments: false };
+    let recipe = Recipe {
+        source,
+        signature,
+        immediate_bytes: 0,
+        may_loop_forever: false,
+        multiplies_fragments: false,
+        lanes: None,
+    };
     let pipeline = gpu(&device).pipelines.get(&gpu(&device).context, recipe)?;
     Arc::get_mut(&mut broken).unwrap().code = crate::device::program::Code::Gpu(pipeline);
     let x = Tensor::zeros(&device, &[1], DType::U32)?;

@@ -2,7 +2,7 @@
 //!
 //! `Queue::write_buffer` would do this, but wgpu loses the device when it has no memory for that call's staging.
 
-use super::Context;
+use super::{Context, platform};
 use crate::device::buffer::split_words;
 use crate::{ErrorKind, Result};
 use std::sync::mpsc;
@@ -75,7 +75,7 @@ impl Uploads {
         self.idle.extend(buffer);
         self.idle.sort_by_key(Buffer::size);
         while self.idle.iter().map(Buffer::size).sum::<u64>() > MAX_IDLE_BYTES {
-            self.idle.pop();
+            self.idle.pop().into_iter().for_each(platform::free);
         }
     }
 }

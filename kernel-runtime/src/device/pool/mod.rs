@@ -8,7 +8,7 @@ mod tests;
 
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use web_time::{Duration, Instant};
 
 /// The driver packs buffers end to end, so one of another size would push all later ones off their cache lines.
 pub(super) const GRANULE: u64 = 512;
