@@ -32,6 +32,9 @@ mod manual {
     #[cfg(feature = "ops")]
     #[doc = include_str!("../docs/tensors.md")]
     mod tensors {}
+    #[cfg(feature = "ops")]
+    #[doc = include_str!("../docs/browser.md")]
+    mod browser {}
     #[doc = include_str!("../README.md")]
     mod readme {}
 }

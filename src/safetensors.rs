@@ -12,12 +12,18 @@ const MOST_HEADER_BYTES: u64 = 100_000_000;
 /// A file that is damaged, or has a dtype that [`DType`] lacks, is refused before anything is copied.
 pub fn load(device: &Device, path: impl AsRef<Path>) -> Result<BTreeMap<String, Tensor>> {
     let path = path.as_ref();
-    read(device, path).map_err(|error| error.in_operator(&path.display().to_string()))
+    let opened = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file))).map_err(unreadable);
+    let tensors = opened.and_then(|(len, file)| read(device, file, len));
+    tensors.map_err(|error| error.in_operator(&path.display().to_string()))
 }
 
-fn read(device: &Device, path: &Path) -> Result<BTreeMap<String, Tensor>> {
-    let mut file = File::open(path).map_err(unreadable)?;
-    let header = read_header(&mut file)?;
+/// As [`load`], for a file that is in memory.
+pub fn from_bytes(device: &Device, bytes: &[u8]) -> Result<BTreeMap<String, Tensor>> {
+    read(device, bytes, bytes.len() as u64).map_err(|error| error.in_operator("the file"))
+}
+
+fn read(device: &Device, mut file: impl Read, len: u64) -> Result<BTreeMap<String, Tensor>> {
+    let header = read_header(&mut file, len)?;
     let mut entries: Vec<_> = header.tensors().into_iter().collect();
     entries.sort_by_key(|(_, info)| info.data_offsets);
     let dtypes = entries.iter().map(|(name, info)| dtype(name, info.dtype)).collect::<Result<Vec<_>>>()?;
@@ -34,9 +40,8 @@ fn read(device: &Device, path: &Path) -> Result<BTreeMap<String, Tensor>> {
 }
 
 /// Leaves the file at its first tensor.
-fn read_header(file: &mut File) -> Result<Metadata> {
+fn read_header(file: &mut impl Read, len: u64) -> Result<Metadata> {
     let mut prefix = [0; 8];
-    let len = file.metadata().map_err(unreadable)?.len();
     let rest = len.checked_sub(8).ok_or_else(|| damaged(format!("it has only {len} bytes")))?;
     file.read_exact(&mut prefix).map_err(unreadable)?;
     let header_len = u64::from_le_bytes(prefix);
@@ -52,7 +57,7 @@ fn read_header(file: &mut File) -> Result<Metadata> {
     Ok(header)
 }
 
-fn read_bytes(file: &mut File, len: usize) -> Result<Vec<u8>> {
+fn read_bytes(file: &mut impl Read, len: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let full = |_| Error::new(ErrorKind::OutOfMemory, format!("the host has no memory left for {len} bytes"));
     bytes.try_reserve_exact(len).map_err(full)?;
