@@ -78,17 +78,63 @@ with pytest.raises(RuntimeError, match="by peer|Broken pipe"):
 print("rank 0 passed", flush=True)
 """
 
+TRAINER = """
+import accelerate, os, torch, transformers
+from torch.testing import assert_close
+import tilewright.torch
 
-@pytest.mark.interpreter
-@pytest.mark.skipif(sys.platform != "linux", reason="the name of the loopback interface is Linux's")
-def test_two_ranks_train_as_one_process_does_and_notice_a_death(tmp_path):
-    # `torchrun` fails when rank 1 dies, so rank 0's output tells.
-    (tmp_path / "train.py").write_text(PROGRAM)
+rank = int(os.environ["RANK"])
+rows = [{"input_ids": row, "labels": row} for row in torch.arange(48).view(8, 6) * 7 % 13]
+
+def trained(device, folder, batch, checkpoint=None):
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 16, "n_positions": 8, "n_embd": 8, "n_layer": 1, "n_head": 2}
+    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(resid_pdrop=0, embd_pdrop=0, attn_pdrop=0, **sizes))
+    steps = {"max_steps": 4, "logging_steps": 1, "save_steps": 2, "per_device_train_batch_size": batch}
+    args = transformers.TrainingArguments(folder, learning_rate=0.03, **steps)
+    trainer = transformers.Trainer(model.to(device), args, train_dataset=rows)
+    trainer.train(checkpoint)
+    assert (model.device.type, args.world_size) == (device, 4 // batch)
+    losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+    return losses, trainer.predict(rows[:3]).predictions
+
+alone = trained("cpu", f"alone-{rank}", 4)
+assert_close(trained("tilewright", "joined", 2), alone, rtol=1e-3, atol=1e-3)
+assert_close(trained("tilewright", "resumed", 2, "joined/checkpoint-2"), alone, rtol=1e-3, atol=1e-3)
+
+os.environ["ACCELERATE_TORCH_DEVICE"] = "tilewright"
+assert transformers.TrainingArguments("early", ddp_backend="gloo").process_index == rank
+accelerate.state.AcceleratorState._reset_state(reset_partial_state=True)
+accelerator = accelerate.Accelerator()
+model = accelerator.prepare(torch.nn.Linear(1, 1))
+accelerator.backward(model(torch.full((1,), 1.0 + rank, device="tilewright")).sum())
+assert model.module.weight.grad.item() == 1.5
+"""
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="the name of the loopback interface is Linux's")
+
+
+def torchrun(program, folder):
+    (folder / "train.py").write_text(program)
     meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     command = [sys.executable, "-m", "torch.distributed.run", *meeting, "--nproc-per-node=2", "train.py"]
     settings = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    done = subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, text=True, timeout=300)
+    return subprocess.run(command, cwd=folder, env=settings, capture_output=True, text=True, timeout=300)
+
+
+@pytest.mark.interpreter
+@on_linux
+def test_two_ranks_train_as_one_process_does_and_notice_a_death(tmp_path):
+    # `torchrun` fails when rank 1 dies, so rank 0's output tells.
+    done = torchrun(PROGRAM, tmp_path)
     assert "rank 0 passed" in done.stdout, done.stderr
+
+
+@pytest.mark.interpreter
+@on_linux
+def test_the_trainer_on_two_ranks_trains_resumes_and_predicts_as_one_process_does(tmp_path):
+    done = torchrun(TRAINER, tmp_path)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.adapter

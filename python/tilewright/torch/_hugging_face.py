@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 
-from .._tilewright import Error
 from . import _module
 from ._imports import when_imported
 from ._table import NAME
@@ -44,8 +43,6 @@ def _teach_trainer(module: Any) -> None:
             if left is not None and left.type == NAME != args.device.type:
                 _pick_device_again(args)
             return init(self, model, args, *rest, **options)
-        if int(os.environ.get("WORLD_SIZE", "1")) > 1:
-            raise Error(f"Accelerate cannot join several processes on {NAME}: use `DistributedDataParallel` itself")
         former = os.environ.get(_VARIABLE)
         os.environ[_VARIABLE] = f"{NAME}:0"
         try:
@@ -70,6 +67,19 @@ def _teach_trainer(module: Any) -> None:
     trainer.__init__, trainer._save_rng_state, trainer._load_rng_state = follow_the_model, save_draws, load_draws
 
 
+def _teach_accelerate(module: Any) -> None:
+    """Ranks on a device that it does not know would each train alone. They join as ranks on CPUs do, over Gloo."""
+    theirs = module.PartialState._prepare_backend
+
+    @wraps(theirs)
+    def join(self: Any, cpu: bool = False, sagemaker_dp: bool = False, backend: str | None = None) -> Any:
+        if self.device is not None and self.device.type == NAME and int(os.environ.get("WORLD_SIZE", "1")) > 1:
+            cpu, backend = True, "gloo"
+        return theirs(self, cpu, sagemaker_dp, backend)
+
+    module.PartialState._prepare_backend = join
+
+
 def _teach_kernels(module: Any) -> None:
     """`from_pretrained` looks for kernels for the model's device. With none for ours, layers stay as they are."""
     if theirs := getattr(module, "_validate_device_type", None):
@@ -77,5 +87,6 @@ def _teach_kernels(module: Any) -> None:
 
 
 def register() -> None:
+    when_imported("accelerate.state", _teach_accelerate)
     when_imported("transformers.trainer", _teach_trainer)
     when_imported("kernels._internals.layer.kernelize", _teach_kernels)
