@@ -28,6 +28,8 @@ COUNTS = {
     "narrow weights": lambda t: torch.bincount(t([0, 0]), t([200, 100], torch.uint8)),
     "16-bit weights": lambda t: torch.bincount(t([0, 0]), t([2048, 1], torch.float16)),
     "no elements": lambda t: torch.bincount(t([], torch.int64), t([]), 2),
+    "large fractional start": lambda t: torch.arange(2**40 + 0.5, 2**40 + 3, dtype=torch.int64, device=t(0).device),
+    "large fractional step": lambda t: torch.arange(0, 2**34, 2**32 + 0.5, dtype=torch.int64, device=t(0).device),
     "fractional ends": lambda t: torch.arange(0.0, -8.000001, -4.0, dtype=torch.int64, device=t(0).device),
     "whole steps": lambda t: torch.linspace(0, 4.7, 4, dtype=torch.int64, device=t(0).device),
     "a mean of bytes": lambda t: t([3], torch.uint8).scatter_reduce(0, t([0]), t([9], torch.uint8), "mean"),

@@ -131,6 +131,19 @@ def test_compile_fuses_whatever_it_is_told_for_inductor(options):
     assert tilewright.launch_count() == before + 1
 
 
+@interpreter
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_compiled_range_of_integers_counts_from_fractions_as_this_pytorch_does(dynamic):
+    def ranges(x):
+        bounds = (2**40 + 0.5, 2**40 + 3), (2.5,), (0.5, len(x), 2)
+        return [torch.arange(*each, dtype=torch.int64, device=x.device) for each in bounds]
+
+    torch.compiler.reset()
+    compiled = torch.compile(ranges, backend=DEVICE, dynamic=dynamic)
+    for x in (torch.ones(4), torch.ones(7)):
+        assert_close(compiled(x.to(DEVICE)), ranges(x), check_device=False)
+
+
 def experts(x):
     choice, out = x.argmax(1), torch.zeros_like(x)
     for expert in (choice.bincount(minlength=3) > 0).nonzero():

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import torch
 
 from .._tilewright import _Builder, _Variable
-from ._ranges import OVERLOADS, counting_dtype
+from ._ranges import OVERLOADS, whole_start_and_step
 from ._table import AUTHORED, NATIVE, Operator, aten, native
 
 
@@ -84,9 +84,11 @@ def _scalar(emit: Emitter, like: Like, value: Any, *_: Any) -> _Variable:
 @_rule(*OVERLOADS)
 def _arange(emit: Emitter, like: Like, *args: Any) -> _Variable:
     *bounds, _, _ = args
-    dtype = counting_dtype(bounds, like.dtype)
-    counts = emit(OVERLOADS[len(bounds) - 1], *bounds, dtype)
-    return counts if dtype == like.dtype else emit(aten._to_copy.default, counts, like.dtype)
+    if not (whole := whole_start_and_step(bounds, like.dtype)):
+        return emit(OVERLOADS[len(bounds) - 1], *bounds, like.dtype)
+    start, step = whole
+    counts = emit(aten.arange.default, like.shape[0], like.dtype)
+    return emit(aten.add.Scalar, emit(aten.mul.Scalar, counts, step), start)
 
 
 @_rule(aten.copy.default, aten.fill.Tensor)
