@@ -1,6 +1,5 @@
 """Every way to wait waits, and Ctrl-C ends any of them."""
 
-import contextlib
 import random
 import signal
 import time
@@ -85,13 +84,14 @@ def test_a_wait_through_pytorch_raises_a_fault(name):
         WAITS[name]()
 
 
-@contextlib.contextmanager
-def ctrl_c_after(seconds):
+def ctrl_c_after(seconds, work, times=1):
+    """No context manager, which a signal could end before it has begun."""
     former = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
             signal.setitimer(signal.ITIMER_REAL, seconds)
-            yield
+            for _ in range(times):
+                work()
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, former)
@@ -102,13 +102,10 @@ def test_ctrl_c_ends_a_long_wait_and_loses_nothing(matrix):
     y, end = queue_work(matrix, 2)
     spoiled = y[0, :2][torch.tensor([5])]
     for wait in (y.cpu, y[0, 0].item, torch.accelerator.synchronize, torch.tilewright.synchronize, end.synchronize):
-        with ctrl_c_after(0.01):
-            wait()
+        ctrl_c_after(0.01, wait)
         assert not end.query()
-    with ctrl_c_after(0.1):
-        # The queue fills, and a launch waits for room.
-        for _ in range(10**6):
-            y[0].neg()
+    # The queue fills, and a launch waits for room.
+    ctrl_c_after(0.1, lambda: y[0].neg(), times=10**6)
     assert not end.query()
     with pytest.raises(tilewright.Error, match="out of range"):
         spoiled.cpu()
@@ -128,8 +125,7 @@ def test_ctrl_c_at_any_point_of_training_is_a_keyboard_interrupt():
     step()
     for _ in range(200):
         # Ctrl-C within `no_grad` may leave it on.
-        with torch.enable_grad(), ctrl_c_after(rng.uniform(1e-4, 1e-2)):
-            for _ in range(10**4):
-                step()
+        with torch.enable_grad():
+            ctrl_c_after(rng.uniform(1e-4, 1e-2), step, times=10**4)
     step()
     assert model[0].weight.cpu().isfinite().all()
