@@ -5,6 +5,7 @@ import math
 import pytest
 import torch
 from torch import nn
+from torch.jit._trace import trace  # PyTorch 2.16 has it by this name alone.
 from torch.nn import functional as F
 from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves
@@ -96,7 +97,7 @@ def test_an_expression(expression):
     inputs = (*(torch.randn(sizes) for sizes in SIZES.values()), torch.tensor([1, 0, 5, 2, 2, 3]))
     names = {"__name__": __name__, "torch": torch, "F": F, "math": math}
     function = eval(f"lambda {', '.join(SIZES)}, ids: {expression}", names)
-    graph = torch.jit.trace(function, inputs, check_trace=False).graph
+    graph = trace(function, inputs, check_trace=False).graph
     assert_close(run(graph, *inputs), tree_leaves(function(*inputs)), rtol=1e-4, atol=1e-5)
 
 
@@ -104,7 +105,7 @@ def test_sizes_follow_the_inputs_and_cost_no_launch():
     def function(x):
         return x.view(x.size(0) * 2, x.size(1) // 2) * x.size(1) ** -0.5
 
-    graph, x = torch.jit.trace(function, torch.ones(2, 4)).graph, torch.randn(3, 10)
+    graph, x = trace(function, torch.ones(2, 4)).graph, torch.randn(3, 10)
     before = tilewright.launch_count()
     assert_close(run(graph, x), [function(x)])
     assert tilewright.launch_count() == before + 1
@@ -112,7 +113,7 @@ def test_sizes_follow_the_inputs_and_cost_no_launch():
 
 def test_dropout_in_training_draws_in_each_run():
     x = torch.ones(4000)
-    graph = torch.jit.trace(lambda x: F.dropout(x, 0.75), x, check_trace=False).graph
+    graph = trace(lambda x: F.dropout(x, 0.75), x, check_trace=False).graph
     [first], [second] = run(graph, x), run(graph, x)
     assert first.unique().tolist() == [0, 4] and 0.85 < first.mean() < 1.15 and not torch.equal(first, second)
 
@@ -121,7 +122,7 @@ def test_what_the_message_for_a_module_says_to_print_runs():
     layers = nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(16, 3)
     module, inputs = nn.Sequential(*layers).eval(), (torch.randn(2, 2, 6, 6),)
     with pytest.raises(tilewright.Error, match=r"`%self.*print `torch.jit._get_trace_graph\(module, inputs\)\[0\]`"):
-        run(torch.jit.trace(module, inputs).graph)
+        run(trace(module, inputs).graph)
     graph = torch.jit._get_trace_graph(module, inputs)[0]
     assert_close(run(graph, *inputs, *module.state_dict().values()), [module(*inputs)])
 
@@ -129,4 +130,4 @@ def test_what_the_message_for_a_module_says_to_print_runs():
 def test_a_constant_that_is_not_printed_is_refused():
     weight = torch.randn(11)
     with pytest.raises(tilewright.Error, match="make it an argument of the function"):
-        run(torch.jit.trace(lambda x: x * weight, weight + 1).graph)
+        run(trace(lambda x: x * weight, weight + 1).graph)
