@@ -79,10 +79,17 @@ fn validate(source: &str) -> Checked<(Module, ModuleInfo, Capabilities)> {
     Ok((module, info, needs))
 }
 
+/// Those are 8x8, and lie in arrays of scalars.
+fn has_metals_fragments(source: &str) -> bool {
+    let is_of_vectors = |line: &str| line.starts_with("var<workgroup>") && line.contains("vec");
+    source.contains("coop_mat8x8") && !source.lines().any(is_of_vectors)
+}
+
 /// What became of a kernel in each language.
 fn translate(source: &str) -> Checked<Vec<String>> {
     let (module, info, needs) = validate(source)?;
-    let outcome = |Language { name, grants, write }| {
+    let outcome = |Language { name, mut grants, write }| {
+        grants.set(Capabilities::COOPERATIVE_MATRIX, name == "Metal" && has_metals_fragments(source));
         let lacking = OPTIONAL.iter().filter(|(capability, _)| (needs - grants).contains(*capability));
         let lacking = Vec::from_iter(lacking.map(|(_, feature)| *feature));
         if !lacking.is_empty() {
