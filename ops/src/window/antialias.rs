@@ -73,13 +73,13 @@ fn resample<S: Float>(
     out[at] = sum as Any;
 }
 
-struct Resizing {
+struct Antialiased {
     filter: Filter,
     align_corners: bool,
     factors: [Option<f64>; 2],
 }
 
-impl Resizing {
+impl Antialiased {
     fn apply(&self, input: &Tensor, output_size: &[i64]) -> Result<Tensor> {
         require_float("input", input)?;
         batch_plane("input", input)?;
@@ -140,7 +140,7 @@ ops! {
         scales_h: Option<f64> = None,
         scales_w: Option<f64> = None,
     ) -> Tensor {
-        Resizing { filter: Filter::Linear, align_corners, factors: [scales_h, scales_w] }.apply(input, output_size)
+        Antialiased { filter: Filter::Linear, align_corners, factors: [scales_h, scales_w] }.apply(input, output_size)
     }
 
     /// The gradient of [`upsample_bilinear2d_aa`].
@@ -153,7 +153,7 @@ ops! {
         scales_h: Option<f64> = None,
         scales_w: Option<f64> = None,
     ) -> Tensor {
-        let resizing = Resizing { filter: Filter::Linear, align_corners, factors: [scales_h, scales_w] };
+        let resizing = Antialiased { filter: Filter::Linear, align_corners, factors: [scales_h, scales_w] };
         resizing.gradient(grad_output, output_size, input_size)
     }
 
@@ -166,7 +166,7 @@ ops! {
         scales_h: Option<f64> = None,
         scales_w: Option<f64> = None,
     ) -> Tensor {
-        Resizing { filter: Filter::Cubic, align_corners, factors: [scales_h, scales_w] }.apply(input, output_size)
+        Antialiased { filter: Filter::Cubic, align_corners, factors: [scales_h, scales_w] }.apply(input, output_size)
     }
 
     /// The gradient of [`upsample_bicubic2d_aa`].
@@ -179,7 +179,7 @@ ops! {
         scales_h: Option<f64> = None,
         scales_w: Option<f64> = None,
     ) -> Tensor {
-        let resizing = Resizing { filter: Filter::Cubic, align_corners, factors: [scales_h, scales_w] };
+        let resizing = Antialiased { filter: Filter::Cubic, align_corners, factors: [scales_h, scales_w] };
         resizing.gradient(grad_output, output_size, input_size)
     }
 }
