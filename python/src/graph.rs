@@ -19,8 +19,10 @@ impl PyCompiledGraph {
             let name = || self.0.graph().inputs().get(position).map_or("*inputs", |input| &input.name);
             values.push(value::from_python(&object).map_err(|error| raise(error.for_argument(name())))?);
         }
-        crate::modes::follow_torch(py)?;
-        value::to_python(py, Value::List(py.detach(|| self.0.run(&values)).map_err(raise)?))
+        if !self.0.ignores_modes() {
+            crate::modes::follow_torch(py)?;
+        }
+        value::to_python(py, Value::List(py.detach(|| self.0.run_taking(values)).map_err(raise)?))
     }
 }
 

@@ -4,7 +4,7 @@ use super::{Graph, Variable, fuse::fuse, trace::Trace, values::Values};
 use crate::{
     Value,
     engines::recorded::FusionStep,
-    form::{Form, gather, hash_value, tensors_in},
+    form::{Form, gather, gather_owned, hash_value, tensors_in},
     promotion::{default_float, with_default_float},
 };
 use rustc_hash::FxBuildHasher;
@@ -29,6 +29,7 @@ pub struct CompiledGraph {
     /// That of the time when the graph was compiled, so that all its plans agree.
     default_float: DType,
     has_changing_sizes: bool,
+    ignores_modes: bool,
     /// For each node, what is known of the stretches that start there.
     starts: Vec<Start>,
 }
@@ -78,7 +79,8 @@ impl CompiledGraph {
     pub(super) fn new(graph: Graph, device: Device) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let (id, starts) = (NEXT_ID.fetch_add(1, Relaxed), graph.nodes.iter().map(|_| Start::default()).collect());
-        Self { graph, device, id, default_float: default_float(), has_changing_sizes: false, starts }
+        let ignores_modes = graph.nodes.iter().all(super::Node::ignores_modes);
+        Self { graph, device, id, default_float: default_float(), has_changing_sizes: false, ignores_modes, starts }
     }
 
     /// Has kernels take their sizes at each launch from the first run on, and not only once the sizes have changed.
@@ -90,6 +92,11 @@ impl CompiledGraph {
     /// The graph that this runs.
     pub fn graph(&self) -> &Graph {
         &self.graph
+    }
+
+    /// Whether all its operators take no notice of [`Device::modes`], so that a caller need not bring them up to date.
+    pub fn ignores_modes(&self) -> bool {
+        self.ignores_modes
     }
 
     /// Queues the graph's work, and gives its outputs.
@@ -107,8 +114,8 @@ impl CompiledGraph {
         while position < self.graph.nodes.len() {
             let plan = self.find_plan(position, &values).map_or_else(|| self.new_plan(position, &values), Ok)?;
             let Stretch { end, is_cut_short, reads, results } = plan.note().expect("the key is a graph's");
-            let tensors = Given { reads, values: &values }.tensors().into_iter().flatten().cloned().collect();
-            reads.iter().for_each(|&variable| values.release(variable, *end));
+            let mut tensors = Vec::with_capacity(reads.len());
+            reads.iter().for_each(|&variable| gather_owned(values.hand_over(variable, *end), &mut tensors));
             let mut outputs = plan.run_taking(&self.device, tensors)?.into_iter();
             values.set(results.iter().map(|(variable, form)| (*variable, form.filled(&mut outputs))));
             position = *end;

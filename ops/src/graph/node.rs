@@ -58,6 +58,10 @@ pub(super) struct Node {
 }
 
 impl Node {
+    pub fn ignores_modes(&self) -> bool {
+        self.overloads.iter().all(|overload| overload.has(crate::Effect::IgnoresModes))
+    }
+
     pub fn new(name: &str, arguments: Vec<Argument>, first_result: usize, unpacked: Option<usize>) -> Result<Self> {
         let overloads = match name.split_once("::") {
             Some((namespace, stem)) => overload::named(namespace, stem, arguments.len()),

@@ -45,8 +45,18 @@ impl<'a> Values<'a> {
         self.results.extend(results);
     }
 
+    /// A value, which is kept here as well only if a node from `position` on needs it.
+    pub fn hand_over(&mut self, variable: Variable, position: usize) -> Value {
+        let value = match variable {
+            _ if self.graph.is_needed_from(position, variable) => Some(self.get(variable).clone()),
+            Variable(Origin::Input(input)) => self.inputs[input].take(),
+            result => self.results.remove(&result),
+        };
+        value.expect("it is kept to its last use")
+    }
+
     /// Lets go of a value unless a node from `position` on needs it, so that its memory is used again.
-    pub fn release(&mut self, variable: Variable, position: usize) {
+    fn release(&mut self, variable: Variable, position: usize) {
         match variable {
             _ if self.graph.is_needed_from(position, variable) => {}
             Variable(Origin::Input(input)) => self.inputs[input] = None,

@@ -82,3 +82,14 @@ fn a_graph_frees_an_input_that_it_is_given_after_its_last_use() -> tilewright::R
     assert_eq!(Vec::from_iter(outputs.iter().map(|output| super::floats(output)[0])), [255.0, 256.0, 257.0, 258.0]);
     Ok(())
 }
+
+#[test]
+fn a_graph_ignores_the_modes_only_if_all_its_operators_do() -> tilewright::Result<()> {
+    let (device, mut graph) = (&own_device(), Graph::new());
+    let x = graph.input("x", InputKind::Tensor(None));
+    let sum = graph.call("aten::add", [x.into(), x.into()])?;
+    assert!(graph.clone().compile(device).ignores_modes());
+    graph.call("aten::mm", [sum.into(), x.into()])?;
+    assert!(!graph.compile(device).ignores_modes());
+    Ok(())
+}

@@ -12,7 +12,9 @@ use wgpu::{Buffer, BufferAsyncError};
 /// The staging buffer of each piece. The first has the fault records too.
 pub(in crate::device) struct Fetch(Vec<(Piece, Buffer)>);
 
-pub(in crate::device) struct Mapping(Vec<(Piece, Buffer, oneshot::Receiver<Result<(), BufferAsyncError>>)>);
+type Mapped = oneshot::Receiver<Result<(), BufferAsyncError>>;
+
+pub(in crate::device) struct Mapping(Vec<(Piece, Buffer, Mapped)>);
 
 impl Gpu {
     /// Queues copies of the fault records, and of a range that is not empty. This never waits.
