@@ -58,7 +58,7 @@ jobs:
       - name: Test the wheel
         run: |
           pip install wheels/*.whl numpy pytest 'torch==2.11.*' 'torchvision==0.26.*' \
-            accelerate matplotlib peft pillow safetensors scipy timm transformers
+            accelerate matplotlib onnx onnxruntime onnxruntime-ep-webgpu peft pillow safetensors scipy timm transformers
           pytest -q python/tests -m 'not hub'
         env:
           TILEWRIGHT_DEVICE: gpu
