@@ -1,7 +1,6 @@
 """The operators that are composed, or made by rule, against the CPU's values and gradients."""
 
 import copy
-import os
 import subprocess
 import sys
 
@@ -191,8 +190,7 @@ def test_tensors_of_one_length_share_a_launch_unless_they_overlap():
     tensors = [torch.full((5,), float(value), device=DEVICE) for value in range(6)]
     before = tilewright.launch_count()
     torch._foreach_mul_(tensors, 2)
-    # A portable kernel has too few buffers for all six.
-    assert tilewright.launch_count() == before + (2 if os.environ.get("TILEWRIGHT_PORTABLE") == "1" else 1)
+    assert tilewright.launch_count() == before + 1
     torch._foreach_add_(tensors[1:], tensors[:-1])
     torch._foreach_sub_(tensors[:3], [1, 2, 1])
     assert [tensor[4].item() for tensor in tensors] == [-1, 0, 5, 12, 20, 30]

@@ -133,8 +133,9 @@ impl Problem {
 impl Candidate {
     /// If it fits the device, with no more workgroups on a processor than that has the memory for.
     fn within(self, problem: Problem, target: &Target) -> Option<Self> {
+        // In registers no element takes more than a word, and integers of 16 bits must not pass for halves.
         let (dtype, parts) =
-            if self.method == Method::Registers { (problem.dtype.wide(), 1) } else { (DType::F16, problem.parts) };
+            if self.method == Method::Registers { (DType::F32, 1) } else { (DType::F16, problem.parts) };
         let bytes = self.tiling.workgroup_bytes(dtype, parts, target)?;
         Some(Self { resident: (target.costs.processor_bytes / bytes).clamp(1, self.resident), ..self })
     }
@@ -252,6 +253,7 @@ mod tests {
         };
         let mut target = Target::direct3d_fxc();
         assert_eq!(candidates(problem, &target).len(), costs::WIDE.len());
+        assert_eq!(candidates(Problem { dtype: DType::I16, ..problem }, &target).len(), costs::WIDE.len());
         (target.fragments, target.subgroups) = (Target::h100().fragments, Target::h100().subgroups);
         let offered = Vec::from_iter(candidates(problem, &target).iter().map(|each| each.tiling));
         assert!(offered.contains(&Tiling::new(128, 128, 32)) && !offered.contains(&Tiling::new(128, 128, 64)));
