@@ -3,6 +3,7 @@
 import random
 import signal
 import time
+import timeit
 
 import pytest
 import torch
@@ -20,10 +21,8 @@ def matrix():
     x, seconds = torch.ones(64, 64, device=DEVICE), 0
     while seconds < 0.02:
         x = x.new_ones(2 * len(x), 2 * len(x))
-        (x @ x).sum().item()
-        start = time.perf_counter()
-        (x @ x).sum().item()
-        seconds = time.perf_counter() - start
+        # The least of several, since a time that a busy machine stretched would make the queued work too short.
+        seconds = min(timeit.repeat(lambda x=x: (x @ x).sum().item(), number=1, repeat=8))
     return x, seconds
 
 
@@ -99,8 +98,10 @@ def ctrl_c_after(seconds, work, times=1):
 
 @pytest.mark.adapter
 def test_ctrl_c_ends_a_long_wait_and_loses_nothing(matrix):
+    index = torch.tensor([5], device=DEVICE)
     y, end = queue_work(matrix, 2)
-    spoiled = y[0, :2][torch.tensor([5])]
+    spoiled = y[0, :2][index]
+    assert not end.query()
     for wait in (y.cpu, y[0, 0].item, torch.accelerator.synchronize, torch.tilewright.synchronize, end.synchronize):
         ctrl_c_after(0.01, wait)
         assert not end.query()
