@@ -86,6 +86,11 @@ impl Context {
         self.failure.get().map_or(Ok(()), |cause| Err(Error::new(ErrorKind::Device, cause)))
     }
 
+    /// A lost device's buffers are invalid at once, but wgpu reports the loss only when its queue has drained.
+    pub fn fail_to_map(&self, cause: impl std::fmt::Display) -> Error {
+        self.fail(format_args!("it seems to be lost, since its memory cannot be mapped: {cause}"))
+    }
+
     /// As [`check`](Self::check), once the errors of all calls so far have come in.
     pub async fn settle(&self) -> Result<()> {
         self.scopes.settle().await;

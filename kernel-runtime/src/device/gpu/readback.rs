@@ -98,7 +98,7 @@ impl Gpu {
         sink: Sink<'_>,
         records: Option<&mut [Record]>,
     ) -> Result<()> {
-        let bytes = staging.get_mapped_range(used(&piece)).map_err(|error| self.context.fail(error))?;
+        let bytes = staging.get_mapped_range(used(&piece)).map_err(|error| self.context.fail_to_map(error))?;
         if let Some(records) = records {
             bytemuck::cast_slice_mut(records).copy_from_slice(&bytes[..HEADER]);
         }

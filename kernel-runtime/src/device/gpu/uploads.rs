@@ -33,7 +33,7 @@ impl Uploads {
         let (whole, last) = split_words(data);
         let mut bytes = buffer
             .get_mapped_range_mut(..data.len().next_multiple_of(4) as u64)
-            .map_err(|error| context.fail(error))?;
+            .map_err(|error| context.fail_to_map(error))?;
         bytes.slice(..whole.len()).copy_from_slice(whole);
         if let Some(last) = last {
             bytes.slice(whole.len()..).copy_from_slice(&last);
