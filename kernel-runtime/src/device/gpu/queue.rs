@@ -16,7 +16,7 @@ use crate::device::buffer::Window;
 use crate::device::record::{RECORDS, Record};
 use rustc_hash::FxHashSet;
 use std::collections::VecDeque;
-use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::sync::Arc;
 use wgpu::{Buffer, BufferUsages};
 
 /// After a wait the device is idle, so the first batch is short. Each one after it is twice as long, up to the longest.
@@ -25,7 +25,7 @@ const LONGEST_BATCH: usize = 64;
 const MAX_IN_FLIGHT: usize = 32;
 /// Past this many batches that the submitter has, the host waits for it.
 const MAX_HANDED_OVER: usize = 8;
-/// A submitter with nothing to do is given a batch this short, so that little is left for the next wait to submit.
+/// While the GPU keeps up, batches are this short, so that little is left for the next wait to submit.
 const SHORT_BATCH: usize = 16;
 /// Past this many held batches, the host waits for the compiler.
 pub(super) const MAX_HELD: usize = 256;
@@ -155,7 +155,9 @@ impl Queue {
     /// As [`last_submission`](Self::last_submission), for a caller that will wait for it.
     pub fn flush_for_wait(&mut self) -> Result<Option<Submission>> {
         self.batch_length = FIRST_BATCH;
-        self.last_submission()
+        let last = self.last_submission();
+        self.submitter.iter().for_each(Submitter::forget_backlog);
+        last
     }
 
     /// Submits what is queued, none of which may await the compiler.
@@ -175,9 +177,8 @@ impl Queue {
     }
 
     pub fn flush_if_full(&mut self) -> Result<()> {
-        let has_free_hands =
-            self.submitter.is_some() && self.held.is_empty() && self.context.handed_over.load(Relaxed) == 0;
-        if !self.batch.is_full(if has_free_hands { self.batch_length.min(SHORT_BATCH) } else { self.batch_length }) {
+        let is_hungry = self.held.is_empty() && self.submitter.as_ref().is_some_and(Submitter::is_hungry);
+        if !self.batch.is_full(if is_hungry { self.batch_length.min(SHORT_BATCH) } else { self.batch_length }) {
             return Ok(());
         }
         self.batch_length = (2 * self.batch_length).min(LONGEST_BATCH);

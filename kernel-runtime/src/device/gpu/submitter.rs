@@ -2,10 +2,14 @@
 
 use super::{Context, batch::Batch, platform::Submission, without_panic};
 use crate::Result;
-use std::sync::atomic::Ordering::Release;
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::Release};
 use std::sync::{Arc, mpsc};
-use std::thread::JoinHandle;
+use std::{thread::JoinHandle, time::Duration};
 use wgpu::Buffer;
+
+/// A GPU with this many submissions left cannot run out of work while the host fills the longest batch.
+const BACKLOG: usize = 4;
 
 /// Each with the staging buffer of the batch's data, if it has any.
 type HandedOver = (Batch, Option<Buffer>);
@@ -17,6 +21,8 @@ pub(super) struct Submitter {
     submitted: mpsc::Receiver<Result<Submitted>>,
     /// Batches that were handed over, and have not been taken back.
     pending: usize,
+    /// The GPU had a [`BACKLOG`] at the last submission.
+    has_backlog: Arc<AtomicBool>,
     context: Arc<Context>,
 }
 
@@ -24,22 +30,40 @@ impl Submitter {
     /// None where there are no threads.
     pub fn start(context: &Arc<Context>) -> Option<Self> {
         let ((sender, batches), (report, submitted)) = (mpsc::channel::<HandedOver>(), mpsc::channel());
-        let own = context.clone();
+        let has_backlog = Arc::new(AtomicBool::new(false));
+        let (own, backlog) = (context.clone(), has_backlog.clone());
         let work = move || {
+            let mut recent = VecDeque::new();
             for (mut batch, data) in batches {
                 let index = without_panic(|| own.submit(|| batch.encode(&own, data.as_ref())));
                 let index = index.unwrap_or_else(|cause| Err(own.fail(cause)));
                 drop(batch);
+                recent.extend(index.iter().cloned());
+                if recent.len() == BACKLOG {
+                    // A failure stays with the context, and the next call reports it.
+                    let is_done = own.wait_at_most(recent.pop_front(), Some(Duration::ZERO)).unwrap_or(true);
+                    backlog.store(!is_done, Relaxed);
+                }
                 _ = report.send(index.map(|index| (index, data)));
                 own.handed_over.fetch_sub(1, Release);
             }
         };
         let thread = std::thread::Builder::new().name("tilewright-submit".into()).spawn(work).ok()?;
-        Some(Self { thread: Some((sender, thread)), submitted, pending: 0, context: context.clone() })
+        Some(Self { thread: Some((sender, thread)), submitted, pending: 0, has_backlog, context: context.clone() })
     }
 
     pub fn is_idle(&self) -> bool {
         self.pending == 0
+    }
+
+    /// Whether both the thread and the GPU could soon take more work.
+    pub fn is_hungry(&self) -> bool {
+        self.context.handed_over.load(Relaxed) == 0 && !self.has_backlog.load(Relaxed)
+    }
+
+    /// The caller is about to wait for all submissions.
+    pub fn forget_backlog(&self) {
+        self.has_backlog.store(false, Relaxed);
     }
 
     /// `data` is the staged data of the batch.
