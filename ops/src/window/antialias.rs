@@ -1,12 +1,12 @@
 //! Resizing with a filter that widens as the image shrinks, as Pillow's does. It takes one axis at a time.
 
-use super::images::{batch_plane, filled_plane, pair, require_float, require_planes};
-use super::upsample::input_plane;
+use super::images::{batch_plane, filled_plane, require_float};
+use super::resizing::Resizing;
 use crate::{
     engines::{split::along_leading, window::Filter},
-    shape::{counts, empty_in_order, memory_order},
+    shape::{empty_in_order, memory_order},
 };
-use tilewright_runtime::{Error, Literal, Result, prelude::*};
+use tilewright_runtime::{Literal, Result, prelude::*};
 
 /// The first pixel under a window, and the one past its last.
 #[device]
@@ -83,43 +83,31 @@ impl Antialiased {
     fn apply(&self, input: &Tensor, output_size: &[i64]) -> Result<Tensor> {
         require_float("input", input)?;
         batch_plane("input", input)?;
-        filled_plane("input", input)?;
-        self.both_axes(input, pair("output_size", output_size, 1)?, false)
+        let (from, resizing) = (filled_plane("input", input)?, Resizing::new(output_size, self.factors)?);
+        self.both_axes(input, resizing.plane, resizing.scales(from, self.align_corners), false)
     }
 
     fn gradient(&self, grad_output: &Tensor, output_size: &[i64], input_size: &[i64]) -> Result<Tensor> {
-        require_float("grad_output", grad_output)?;
-        batch_plane("grad_output", grad_output)?;
-        let plane = pair("output_size", output_size, 1)?;
-        require_planes("grad_output", grad_output, grad_output, plane, grad_output.dtype())?;
-        let from = input_plane(input_size)?;
-        if counts("input_size", &input_size[..2], 0)?[..] != grad_output.sizes()[..2] {
-            let cause = format!("is {input_size:?}, but `grad_output` has sizes {:?}", grad_output.sizes());
-            return Err(Error::invalid("input_size", cause));
-        }
-        self.both_axes(grad_output, from, true)
+        let resizing = Resizing::new(output_size, self.factors)?;
+        let from = resizing.plane_of_gradient(grad_output, input_size)?;
+        self.both_axes(grad_output, from, resizing.scales(from, self.align_corners), true)
     }
 
-    fn both_axes(&self, input: &Tensor, plane: [usize; 2], is_gradient: bool) -> Result<Tensor> {
+    fn both_axes(&self, input: &Tensor, plane: [usize; 2], scales: [f64; 2], is_gradient: bool) -> Result<Tensor> {
         let (device, wide, order) = (input.device(), input.dtype().wide(), memory_order(4, [input].into_iter()));
         let new =
             |height, dtype| empty_in_order(device, &[input.size(0), input.size(1), height, plane[1]], &order, dtype);
         let (out, between) = (new(plane[0], input.dtype())?, new(input.size(2), wide)?);
         if !out.is_empty() {
-            self.last_axis(input, &between, self.factors[1], is_gradient)?;
-            self.last_axis(&between.transpose(2, 3)?, &out.transpose(2, 3)?, self.factors[0], is_gradient)?;
+            self.last_axis(input, &between, scales[1], is_gradient)?;
+            self.last_axis(&between.transpose(2, 3)?, &out.transpose(2, 3)?, scales[0], is_gradient)?;
         }
         Ok(out)
     }
 
-    fn last_axis(&self, input: &Tensor, out: &Tensor, factor: Option<f64>, is_gradient: bool) -> Result<()> {
+    fn last_axis(&self, input: &Tensor, out: &Tensor, scale: f64, is_gradient: bool) -> Result<()> {
         let (pixels, windows) = if is_gradient { (out.size(3), input.size(3)) } else { (input.size(3), out.size(3)) };
-        let scale = Literal::Float(match factor {
-            _ if self.align_corners && windows == 1 => 0.0,
-            _ if self.align_corners => (pixels - 1) as f64 / (windows - 1) as f64,
-            Some(factor) if factor > 0.0 => factor.recip().min(f64::from(u32::MAX)),
-            _ => pixels as f64 / windows as f64,
-        });
+        let scale = Literal::Float(scale);
         let factors = Tensor::empty(input.device(), &[windows], input.dtype().wide())?;
         normalise::launch(Grid::covering(windows), &factors, pixels, scale, self.filter)?;
         along_leading(&input.sizes()[..3], &[input], &[out], |input, out| {

@@ -6,6 +6,7 @@ mod images;
 mod layers;
 mod patches;
 mod pool;
+mod resizing;
 mod upsample;
 mod volume_maxima;
 mod volume_means;

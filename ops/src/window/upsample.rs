@@ -1,50 +1,19 @@
 //! Images at another size.
 
-use super::images::{batch_plane, filled_plane, pair, require_float, require_planes, sum_windows};
-use crate::{
-    engines::window::{Axis, Direction, Filter, Resample, Rule, Slide},
-    shape::{count, counts},
-};
-use tilewright_runtime::{DType, Error, Result, Tensor};
+use super::images::{batch_plane, filled_plane, require_float, sum_windows};
+use super::resizing::{Resizing, input_plane};
+use crate::engines::window::{Axis, Direction, Filter, Resample, Rule, Slide};
+use tilewright_runtime::{DType, Result, Tensor};
 
 /// A filter, and whether the corner pixels' centres stay in place.
 type Method = (Filter, bool);
 
 const NEAREST: Method = (Filter::Nearest, false);
 
-/// The size of the result, and the factors that it came from, if any.
-struct Resizing {
-    plane: [usize; 2],
-    factors: [Option<f64>; 2],
-}
-
 impl Resizing {
-    fn new(output_size: &[i64], factors: [Option<f64>; 2]) -> Result<Self> {
-        Ok(Self { plane: pair("output_size", output_size, 1)?, factors })
-    }
-
-    fn either(from: [usize; 2], output_size: Option<&[i64]>, scale_factors: Option<&[f64]>) -> Result<Self> {
-        let scaled = |axis: usize, factor: f64| count("scale_factors", (from[axis] as f64 * factor) as i64, 1);
-        match (output_size, scale_factors) {
-            (Some(output_size), None) => Self::new(output_size, [None; 2]),
-            (None, Some(&[rows, columns])) => {
-                Ok(Self { plane: [scaled(0, rows)?, scaled(1, columns)?], factors: [Some(rows), Some(columns)] })
-            }
-            (None, Some(other)) => {
-                Err(Error::invalid("scale_factors", format!("has {} values, but must have 2", other.len())))
-            }
-            _ => Err(Error::invalid("output_size", "exactly one of it and `scale_factors` must be given")),
-        }
-    }
-
     /// The rules from planes of the size `from`, and the direction in which they resize.
     fn axes(&self, from: [usize; 2], (filter, align_corners): Method) -> ([Axis; 2], Direction) {
-        let scales = [0, 1].map(|axis| match self.factors[axis] {
-            _ if align_corners && self.plane[axis] == 1 => 0.0,
-            _ if align_corners => (from[axis] - 1) as f64 / (self.plane[axis] - 1) as f64,
-            Some(factor) if factor > 0.0 => factor.recip().min(f64::from(u32::MAX)),
-            _ => from[axis] as f64 / self.plane[axis] as f64,
-        });
+        let scales = self.scales(from, align_corners);
         let repeats = [0, 1].map(|axis| self.plane[axis] / from[axis]);
         let is_repeat = |axis: usize| {
             let repeats = repeats[axis];
@@ -70,24 +39,10 @@ impl Resizing {
     }
 
     fn gradient(&self, grad_output: &Tensor, input_size: &[i64], method: Method) -> Result<Tensor> {
-        require_float("grad_output", grad_output)?;
-        batch_plane("grad_output", grad_output)?;
-        require_planes("grad_output", grad_output, grad_output, self.plane, grad_output.dtype())?;
-        let from = input_plane(input_size)?;
-        if counts("input_size", &input_size[..2], 0)?[..] != grad_output.sizes()[..2] {
-            let cause = format!("is {input_size:?}, but `grad_output` has sizes {:?}", grad_output.sizes());
-            return Err(Error::invalid("input_size", cause));
-        }
+        let from = self.plane_of_gradient(grad_output, input_size)?;
         let (axes, direction) = self.axes(from, method);
         let reverse = if direction == Direction::Forward { Direction::Backward } else { Direction::Forward };
         sum_windows(axes, reverse, grad_output, grad_output, from)
-    }
-}
-
-pub(super) fn input_plane(input_size: &[i64]) -> Result<[usize; 2]> {
-    match input_size {
-        [_, _, plane @ ..] if plane.len() == 2 => pair("input_size", plane, 1),
-        _ => Err(Error::invalid("input_size", format!("has {} values, but must have 4", input_size.len()))),
     }
 }
 
