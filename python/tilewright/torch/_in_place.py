@@ -11,6 +11,8 @@ from ._table import aten, is_view
 
 #: These show all of a tensor as it is, if they keep its sizes.
 _RESHAPES = (aten.view.default, aten._unsafe_view.default, aten.alias.default)
+#: Each with the view that it writes through.
+SCATTERED_VIEWS = {aten.slice_scatter.default: aten.slice.Tensor, aten.select_scatter.default: aten.select.int}
 
 
 def is_view_node(node: Any) -> bool:
@@ -52,6 +54,27 @@ def _updates(input: fx.Node, value: Any, can_update: Callable[[fx.Node], bool]) 
     return calls
 
 
+def _is_same(a: Any, b: Any) -> bool:
+    """AOTAutograd makes a view anew for each of its uses."""
+    if a is b or not (is_view_node(a) and a.target is b.target):
+        return a is b
+    return (a.args[1:], a.kwargs) == (b.args[1:], b.kwargs) and _is_same(a.args[0], b.args[0])
+
+
+def _nested(call: Any, can_update: Callable[[fx.Node], bool]) -> list[Any]:
+    """`call` and the calls within it. A write to `cache[layer]` updates that view, and then scatters all of it back."""
+    inner: Any = call.args[1]
+    if call.target not in SCATTERED_VIEWS or len(inner.users) > 1 or not can_update(inner):
+        return [call]
+    view = inner.args[0]
+    has_its_place = (view.target, view.args[1:], view.kwargs) == (
+        SCATTERED_VIEWS[call.target],
+        call.args[2:],
+        call.kwargs,
+    )
+    return [call, *_nested(inner, can_update)] if has_its_place and _is_same(view.args[0], call.args[0]) else [call]
+
+
 def update_in_place(graph: fx.Graph, can_update: Callable[[fx.Node], bool]) -> set[fx.Node]:
     """Finds the calls that may write an input itself, and not a copy that is stored over it at the end.
 
@@ -59,26 +82,29 @@ def update_in_place(graph: fx.Graph, can_update: Callable[[fx.Node], bool]) -> s
     """
     order, found = {node: at for at, node in enumerate(graph.nodes)}, set()
 
-    def may_overwrite(call: Any, store: fx.Node) -> bool:
-        """Whether nothing else needs the values that the call is given, within it or afterwards."""
+    def may_overwrite(nest: list[Any], store: fx.Node) -> bool:
+        """Whether nothing else needs the values that the innermost call is given, within it or afterwards."""
+        *outer, call = nest
         old = _aliases(base(call.args[0]))
         others: list[fx.Node] = []
         fx.node.map_arg((call.args[1:], call.kwargs), others.append)
-        users = (user for alias in old for user in alias.users if user is not store)
+        users = {user for alias in old for user in alias.users} - {store, *outer, *old}
         return old.isdisjoint(others) and all(order[user] <= order[call] for user in users)
 
     for store in graph.find_nodes(op="call_function", target=aten.copy_.default):
         input, value = store.args[:2]
         calls = _updates(input, value, can_update) if input.op == "placeholder" else None
-        writes = [call for call in calls or () if can_update(call)]
-        if not writes or not all(may_overwrite(call, store) for call in writes):
+        nests = [_nested(call, can_update) for call in calls or () if can_update(call)]
+        nests = [nest if may_overwrite(nest, store) else nest[:1] for nest in nests]
+        if not nests or not all(may_overwrite(nest, store) for nest in nests):
             continue
         # An output must keep its values when the input is next written.
-        if any(graph.output_node() in alias.users for alias in _aliases(writes[-1])):
+        if any(graph.output_node() in alias.users for alias in _aliases(nests[-1][0])):
             continue
         for node in (*(calls or ()), store):
             node.replace_all_uses_with(input)
-        for node in {store, *(calls or ())} - {*writes}:
+        writes = {nest[-1] for nest in nests}
+        for node in sorted({store, *(calls or ())}.union(*nests) - writes, key=order.__getitem__, reverse=True):
             graph.erase_node(node)
         found.update(writes)
     return found

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import torch
 
 from .._tilewright import _Builder, _Variable
+from ._in_place import SCATTERED_VIEWS
 from ._ranges import OVERLOADS, whole_start_and_step
 from ._table import AUTHORED, NATIVE, Operator, aten, native
 
@@ -105,9 +106,7 @@ def _scatter(view: Operator) -> Rule:
     return rule
 
 
-#: Each with the view that it writes through.
-_VIEWS = {aten.slice_scatter.default: aten.slice.Tensor, aten.select_scatter.default: aten.select.int}
-_RULES.update({op: _scatter(view) for op, view in _VIEWS.items()})
+_RULES.update({op: _scatter(view) for op, view in SCATTERED_VIEWS.items()})
 
 
 @_rule(aten._native_batch_norm_legit_functional.default)
@@ -172,13 +171,13 @@ _IN_PLACE = {
 
 
 def can_lower_in_place(op: Any) -> bool:
-    return op in _IN_PLACE or op in _VIEWS
+    return op in _IN_PLACE or op in SCATTERED_VIEWS
 
 
 def lower_in_place(emit: Emitter, op: Operator, args: Any, kwargs: dict[str, Any]) -> None:
     """Writes the result over the first argument."""
     input, *rest = _by_position(op, args, kwargs)
-    if op in _VIEWS:
-        emit(aten.copy_.default, emit(_VIEWS[op], input, *rest[1:]), rest[0])
+    if op in SCATTERED_VIEWS:
+        emit(aten.copy_.default, emit(SCATTERED_VIEWS[op], input, *rest[1:]), rest[0])
     else:
         emit(_IN_PLACE[op], input, *rest)
