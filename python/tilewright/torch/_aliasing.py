@@ -172,6 +172,8 @@ class Views:
             self._kept.append(node)
             return node
         self._moved.add(node)
+        with self._graph.inserting_before(node):
+            node.args, node.kwargs = fx.node.map_arg((node.args, node.kwargs), self._spelled_out)
         for source in node.all_input_nodes:
             if isinstance(_example(source), Tensor) and not _storages(source) & _storages(node):
                 # A model is not read, so it need not be stored, and gets no gradient.
@@ -179,6 +181,13 @@ class Views:
                     node.replace_input_with(source, source := self._graph.call_function(torch.empty_like, (source,)))
             self._take(source)
         return node
+
+    def _spelled_out(self, node: fx.Node) -> Any:
+        """Sizes as one number after another, since AOTAutograd takes no output that is a sequence."""
+        sizes = _example(node)
+        if not isinstance(sizes, list | tuple) or _storages(node):
+            return node
+        return tuple(self._graph.call_function(operator.getitem, (node, at)) for at in range(len(sizes)))
 
     def _epilogue(self, outputs: Any) -> Callable[..., Any]:
         graph = fx.Graph()
