@@ -96,12 +96,3 @@ pub(crate) fn gather<'a>(value: &'a Value, tensors: &mut impl Extend<&'a Tensor>
     }
     Some(())
 }
-
-/// As [`gather`], for a value that a plan takes.
-pub(crate) fn gather_owned(value: Value, tensors: &mut Vec<Tensor>) {
-    match value {
-        Value::Tensor(tensor) => tensors.push(tensor),
-        Value::List(items) => items.into_iter().for_each(|item| gather_owned(item, tensors)),
-        _ => {}
-    }
-}

@@ -22,7 +22,7 @@ impl PyCompiledGraph {
         if !self.0.ignores_modes() {
             crate::modes::follow_torch(py)?;
         }
-        value::to_python(py, Value::List(py.detach(|| self.0.run_taking(values)).map_err(raise)?))
+        value::to_python(py, Value::List(py.detach(|| self.0.run(&values)).map_err(raise)?))
     }
 }
 

@@ -99,21 +99,32 @@ def test_one_graph_serves_changing_sizes():
         assert_close((ours.cpu(), count, gradients[0]), (theirs, rows * 2, gradients[1]))
 
 
+def test_an_output_may_be_a_view_by_sizes_that_the_graph_works_out():
+    def function(x):
+        return (x * 2).view((-1,) + x.size()[1:] + (1,)), x.sin().expand((2, *x.shape)).permute(1, 0, 2)
+
+    fused = compiled(function, dynamic=True)
+    for x in (torch.randn(3, 4), torch.randn(5, 6)):
+        assert_close(fused(x.to(DEVICE)), function(x), check_device=False, check_stride=True)
+
+
 def test_after_its_second_size_a_graph_is_neither_lowered_nor_compiled_again(tmp_path):
     script = """if True:
         import os, torch, tilewright.torch
         from tilewright.torch import _program
         lowered, lower = [], _program.lower
         _program.lower = lambda *args: (lowered.append(1), lower(*args))[1]
-        function = lambda x, w: ((x * w + 1).softmax(-1).reshape(-1, 8)[1:] / x.shape[0]).tanh()
+        def function(x, w):
+            mixed = (x @ x.T / x.shape[0]).softmax(-1) @ x
+            return ((mixed * w + 1).softmax(-1).reshape(-1, 8)[1:] + torch.arange(len(x), device=x.device).sum()).sin()
         fused, counts = torch.compile(function, backend="tilewright"), []
-        for rows in (4, 5, 6, 7):
+        for rows in (4, 8, 6, 7, 33):
             x, w = torch.randn(rows, 16, requires_grad=True), torch.randn(16)
             ours, theirs = fused(x.to("tilewright"), w.to("tilewright")), function(x, w)
             gradients = [torch.autograd.grad(y, x, y) for y in (ours, theirs)]
             torch.testing.assert_close((ours.cpu(), gradients[0]), (theirs, gradients[1]))
             counts.append((len(lowered), len(os.listdir(os.environ["TILEWRIGHT_DUMP"]))))
-        assert min(counts[0]) > 0 and counts[0] < counts[1] == counts[2] == counts[3], counts
+        assert min(counts[0]) > 0 and counts[0] < counts[1] and len(set(counts[1:])) == 1, counts
     """
     subprocess.run([sys.executable, "-c", script], env=os.environ | {"TILEWRIGHT_DUMP": str(tmp_path)}, check=True)
 
@@ -145,6 +156,29 @@ def test_a_static_cache_is_written_where_it_is(name):
     for _ in range(2):
         assert_close((fused(*ours).cpu(), ours[0].cpu()), (step(*theirs), theirs[0]))
     assert extra_memory(lambda: fused(*ours)) < ours[0].nbytes / 4
+
+
+LAYER_UPDATES = {
+    "slice": lambda caches, at, row: caches[1, 0].__setitem__(slice(3, 4), row),
+    "index_copy": lambda caches, at, row: caches[1].index_copy_(1, at, row[None]),
+    "both layers": lambda caches, at, row: [
+        caches[layer][0].__setitem__(at, row + caches[0, 0, 3]) for layer in (0, 1)
+    ],
+}
+
+
+@pytest.mark.parametrize("name", LAYER_UPDATES)
+def test_a_layer_of_one_cache_for_all_layers_is_written_where_it_is(name):
+    def step(caches, at, row):
+        before = caches[1, 0, 3] + 1
+        LAYER_UPDATES[name](caches, at, row * 2)
+        return before + caches[:, 0, 3:5].sum(1)
+
+    theirs = (torch.randn(2, 1, 2048, 8), torch.tensor([3]), torch.randn(1, 8))
+    ours, fused = [tensor.to(DEVICE) for tensor in theirs], compiled(step)
+    for _ in range(2):
+        assert_close((fused(*ours).cpu(), ours[0].cpu()), (step(*theirs), theirs[0]))
+    assert extra_memory(lambda: fused(*ours)) < ours[0].nbytes / 8
 
 
 def test_a_cache_is_copied_where_its_old_or_new_values_must_last():

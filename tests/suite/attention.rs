@@ -11,6 +11,8 @@ enum Mask {
     Padding,
     /// A band round the diagonal, with one row that sees nothing.
     Window,
+    /// Each query sees the first keys, and those near its own place among them.
+    Sinks,
     /// Any numbers, and -∞ here and there.
     Bias,
     /// Causal as models write it, with the least float for what is hidden. The first row has nothing else.
@@ -53,6 +55,7 @@ impl Case {
             Mask::Causal => hidden_unless(j <= i),
             Mask::Padding => hidden_unless(j < self.lengths[1] * (3 - batch) / 4),
             Mask::Window => hidden_unless(i != 3 && i.abs_diff(j) <= self.lengths[1] / 3),
+            Mask::Sinks => hidden_unless(j < 3 || (i * self.lengths[1] / self.lengths[0]).abs_diff(j) <= 9),
             Mask::Bias => hidden_unless((i + j) % 7 != 1) + ((batch + i * j) % 5) as f32 * 0.5,
             Mask::Least if j < i => 0.0,
             Mask::Least => f32::MIN,
@@ -66,7 +69,7 @@ impl Case {
         let biases = Tensor::from_slice(device, &Vec::from_iter(biases), &[self.counts[0], 1, rows, keys])?;
         match self.mask {
             Mask::None | Mask::Causal => Ok(None),
-            Mask::Padding | Mask::Window => ops::eq(&biases, 0).map(Some),
+            Mask::Padding | Mask::Window | Mask::Sinks => ops::eq(&biases, 0).map(Some),
             Mask::Bias | Mask::Least => Ok(Some(biases)),
         }
     }
@@ -186,6 +189,37 @@ fn masked_blocks_are_skipped_rightly() -> Result<()> {
     each_mask(long)
         .zip([DType::F16, DType::Bf16].into_iter().cycle())
         .try_for_each(|(case, dtype)| case.check(&device, dtype))
+}
+
+#[test]
+fn runs_of_blocks_with_gaps_between_them_are_each_met_once() -> Result<()> {
+    let gapped = Case { counts: [1, 1, 1], lengths: [200, 330], mask: Mask::Sinks, ..SMALL };
+    gapped.check(&h100(), DType::F16)?;
+    // The keys are split, and a segment has more than the fewest.
+    Case { lengths: [5, 2200], ..gapped }.check(&h100(), DType::Bf16)?;
+    Case { lengths: [40, 200], ..gapped }.check(device(), DType::F32)
+}
+
+#[test]
+fn masked_blocks_between_those_that_are_seen_are_not_read() -> Result<()> {
+    let (device, len, hidden) = (device(), 192, 64..128);
+    let is_seen = |at: usize| !hidden.contains(&(at / len)) && !hidden.contains(&(at % len));
+    let mask = Tensor::from_slice(device, &Vec::from_iter((0..len * len).map(is_seen)), &[len, len])?;
+    let [q, k, v, grad] = [1.0, 1.3, 1.7, 2.1].map(|seed| noise(device, [1, 1, len, 16], seed, DType::F32).unwrap());
+    let results = || -> Result<Vec<Vec<f64>>> {
+        let (out, sums) = ops::attention(&q, &k, &v, Some(&mask), 0.0, None, false, None)?;
+        let wanted = [true, true, true, false];
+        let gradients =
+            ops::attention_backward(&grad, &out, &sums, &q, &k, &v, Some(&mask), 0.0, None, false, None, &wanted)?;
+        [&out].into_iter().chain(&gradients).map(read).collect()
+    };
+    let clean = results()?;
+    // A weight of 0 would not hide these.
+    for tensor in [&v, &grad] {
+        ops::fill_(&tensor.narrow(2, hidden.start, hidden.len())?, f32::NAN)?;
+    }
+    assert!(clean.iter().all(|values| values.iter().any(|&value| value != 0.0)) && results()? == clean);
+    Ok(())
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! A device's plans, for operators, graphs and an author's own work alike. The one used longest ago is dropped first.
 
-use super::{plan::Plan, replay, replay::Replay};
+use super::plan::{Plan, Slots};
+use super::replay::{Replay, refuse_while_noting};
 use crate::{Device, Result, Tensor};
 use parking_lot::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 use smallvec::SmallVec;
 use std::{
     any::Any,
+    borrow::Cow,
     hash::{BuildHasher, Hash, Hasher},
     sync::Arc,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
@@ -31,6 +33,18 @@ impl Hasher for Bytes {
         self.0.extend_from_slice(bytes);
     }
 
+    /// Most are lengths and discriminants, which take one byte. The greatest byte announces a whole word.
+    fn write_usize(&mut self, number: usize) {
+        self.0.push(number.min(u8::MAX.into()) as u8);
+        if number >= u8::MAX.into() {
+            self.write(&number.to_ne_bytes());
+        }
+    }
+
+    fn write_u8(&mut self, byte: u8) {
+        self.0.push(byte);
+    }
+
     fn finish(&self) -> u64 {
         FxBuildHasher.hash_one(&self.0)
     }
@@ -50,10 +64,30 @@ impl CachedPlan {
         self.note.downcast_ref()
     }
 
-    /// As [`Replay::run`], but each input is let go of after its last use.
-    pub fn run_taking(&self, device: &Device, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
-        replay::check(&self.plan, device, &inputs)?;
-        self.plan.run_taking(device, inputs)
+    /// None unless the inputs have the layouts of its placeholders, and it writes none of them.
+    pub fn bind(self: Arc<Self>, device: &Device, inputs: &[&Tensor]) -> Option<BoundPlan> {
+        let suits = !self.plan.writes_inputs() && self.plan.fits(device, inputs);
+        let slots = suits.then(|| self.plan.slots(inputs.iter().map(|input| Cow::Owned(input.storage().clone()))))?;
+        Some(BoundPlan { cached: self, slots })
+    }
+}
+
+/// A plan with the storages of inputs that fit it.
+pub struct BoundPlan {
+    cached: Arc<CachedPlan>,
+    slots: Slots<'static>,
+}
+
+impl BoundPlan {
+    /// The plan itself.
+    pub fn plan(&self) -> &Arc<CachedPlan> {
+        &self.cached
+    }
+
+    /// As [`Replay::run`]. An input that nothing else holds is freed after its last use.
+    pub fn run(mut self, device: &Device) -> Result<Vec<Tensor>> {
+        refuse_while_noting()?;
+        self.cached.plan.run_on(device, &mut self.slots)
     }
 }
 
@@ -76,10 +110,10 @@ impl PlanKey {
         Self { bytes, hash: hasher.finish() }
     }
 
-    /// The plan with this key, if the device has it and it fits the inputs.
-    pub fn find(&self, device: &Device, inputs: &[&Tensor]) -> Option<Arc<CachedPlan>> {
+    /// The plan that was [kept](Self::keep) with this key, if the device still has it and it fits the inputs.
+    pub fn find(&self, device: &Device, inputs: &[&Tensor]) -> Option<BoundPlan> {
         let Known::Planned(cached) = self.look_up(device)? else { return None };
-        cached.plan.fits(device, inputs).then_some(cached)
+        cached.bind(device, inputs)
     }
 
     /// Gives a plan to its device, under this key.
@@ -170,7 +204,21 @@ impl<T> Lru<T> {
 
 #[cfg(test)]
 mod tests {
-    use super::Lru;
+    use super::{Bytes, Lru};
+    use std::hash::Hash;
+
+    #[test]
+    fn short_and_long_numbers_never_spell_the_same_key() {
+        let numbers = [0, 1, 254, 255, 256, 0xffff, usize::MAX];
+        let spelled = |pair: (usize, usize)| {
+            let mut bytes = Bytes::default();
+            pair.hash(&mut bytes);
+            bytes.0
+        };
+        let keys =
+            std::collections::BTreeSet::from_iter(numbers.iter().flat_map(|&a| numbers.map(|b| spelled((a, b)))));
+        assert_eq!(keys.len(), numbers.len().pow(2));
+    }
 
     #[test]
     fn what_is_in_use_outlasts_any_number_of_newcomers_and_the_weight_is_bounded() {

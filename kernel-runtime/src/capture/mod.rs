@@ -28,11 +28,11 @@ mod replay;
 mod session;
 
 #[doc(hidden)]
-pub use crate::recorder::Noted;
+pub use crate::recorder::{Choices, Noted, WORTH_A_KERNEL, has_changed, settled, settled_at_most, settled_first};
 pub use crate::recorder::{Launch, StorageUse};
 pub(crate) use cache::forget_plans;
 #[doc(hidden)]
-pub use cache::{CachedPlan, PlanKey};
+pub use cache::{BoundPlan, CachedPlan, PlanKey};
 pub use memo::{memoized, replay_recurring};
 pub use replay::Replay;
 pub use session::Capture;

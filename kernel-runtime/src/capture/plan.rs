@@ -5,8 +5,7 @@ use crate::recorder::{self, Invocation, Launch};
 use crate::{Device, Error, Result, Tensor, TensorSpec};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::borrow::{Borrow, Cow};
-use std::{collections::BTreeSet, sync::Arc};
+use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 /// It does not hold its device, so that the device can own it.
 pub(super) struct Plan {
@@ -32,7 +31,7 @@ struct PlannedLaunch {
     released: Vec<usize>,
 }
 
-type Slots<'a> = SmallVec<[Option<Cow<'a, Arc<Storage>>>; 8]>;
+pub(super) type Slots<'a> = SmallVec<[Option<Cow<'a, Arc<Storage>>>; 8]>;
 
 impl Plan {
     pub fn new(device: &Device, inputs: &[Tensor], launches: Vec<Launch>, outputs: &[Tensor]) -> Result<Self> {
@@ -87,13 +86,14 @@ impl Plan {
     }
 
     /// The kernels check no bounds that these layouts made needless, and take a written input to overlap no other.
-    pub fn fits(&self, device: &Device, inputs: &[impl Borrow<Tensor>]) -> bool {
-        let each = || inputs.iter().map(Borrow::<Tensor>::borrow);
-        let fits = |(input, (layout, bytes)): (&Tensor, &(TensorSpec, usize))| {
+    pub fn fits(&self, device: &Device, inputs: &[&Tensor]) -> bool {
+        let fits = |(input, (layout, bytes)): (&&Tensor, &(TensorSpec, usize))| {
             input.layout() == layout && input.storage_bytes() >= *bytes && input.device() == device
         };
-        let is_alone = |&at: &usize| each().filter(|other| other.shares_storage(inputs[at].borrow())).count() == 1;
-        inputs.len() == self.inputs.len() && each().zip(&self.inputs).all(fits) && self.written.iter().all(is_alone)
+        let is_alone = |&at: &usize| inputs.iter().filter(|other| other.shares_storage(inputs[at])).count() == 1;
+        inputs.len() == self.inputs.len()
+            && inputs.iter().zip(&self.inputs).all(fits)
+            && self.written.iter().all(is_alone)
     }
 
     /// The inputs must [fit](Self::fits).
@@ -101,16 +101,19 @@ impl Plan {
         // A storage that is longer than its placeholder keeps the rest of its contents.
         let whole = self.overwritten.iter().filter(|&&at| inputs[at].storage_bytes() == self.inputs[at].1);
         whole.for_each(|&at| inputs[at].forget_faults());
-        self.run_on(device, &mut inputs.iter().map(|input| Some(Cow::Borrowed(input.storage()))).collect())
+        self.run_on(device, &mut self.slots(inputs.iter().map(|input| Cow::Borrowed(input.storage()))))
     }
 
-    /// As [`run`](Self::run) for a plan that writes no input, and lets go of each input after its last use.
-    pub fn run_taking(&self, device: &Device, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
-        self.run_on(device, &mut inputs.into_iter().map(|input| Some(Cow::Owned(input.into_storage()))).collect())
+    /// The inputs' storages, with room for the others.
+    #[inline]
+    pub fn slots<'a>(&self, inputs: impl Iterator<Item = Cow<'a, Arc<Storage>>>) -> Slots<'a> {
+        let mut slots = Slots::with_capacity(self.inputs.len() + self.temporaries.len());
+        slots.extend(inputs.map(Some));
+        slots
     }
 
-    fn run_on(&self, device: &Device, slots: &mut Slots<'_>) -> Result<Vec<Tensor>> {
-        slots.reserve(self.temporaries.len());
+    /// Lets go of each storage after its last use.
+    pub fn run_on(&self, device: &Device, slots: &mut Slots<'_>) -> Result<Vec<Tensor>> {
         for launch in &self.launches {
             self.allocate(device, slots, launch.temporaries)?;
             let bind = |binding: &Option<(usize, u64)>| binding.map(|(slot, start)| (storage(slots, slot), start));

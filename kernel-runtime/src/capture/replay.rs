@@ -24,18 +24,15 @@ impl Replay {
 
     /// Queues the launches. The inputs must have the layouts of the placeholders, and may share storage.
     pub fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
-        check(&self.plan, &self.device, inputs)?;
+        refuse_while_noting()?;
+        if !self.plan.fits(&self.device, inputs) {
+            return Err(Error::invalid("inputs", "differ in number, layout or device from those that were captured"));
+        }
         self.plan.run(&self.device, inputs)
     }
 }
 
-/// Whether a plan may run now, on these inputs.
-pub(super) fn check(plan: &Plan, device: &Device, inputs: &[impl std::borrow::Borrow<Tensor>]) -> Result<()> {
-    if recorder::mode().noting != Some(Purpose::Export) {
-        recorder::refuse("a replay")?;
-    }
-    if !plan.fits(device, inputs) {
-        return Err(Error::invalid("inputs", "differ in number, layout or device from those that were captured"));
-    }
-    Ok(())
+/// Only an export can note a replay's launches.
+pub(super) fn refuse_while_noting() -> Result<()> {
+    if recorder::mode().noting == Some(Purpose::Export) { Ok(()) } else { recorder::refuse("a replay") }
 }

@@ -1,7 +1,7 @@
 //! The specialisations that a device has compiled.
 
 use super::{grid::Mapping, signature::Entry};
-use crate::{device::Program, lang::Slots};
+use crate::{Device, device::Program, lang::Slots};
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 use std::{
@@ -46,6 +46,13 @@ pub(super) struct Compiled {
 pub(super) struct KernelCache {
     by_hash: RwLock<FxHashMap<u64, Arc<Specialisation>>>,
     insertions: AtomicU64,
+}
+
+impl Device {
+    /// How many kernels have been compiled for this device.
+    pub fn kernel_count(&self) -> u64 {
+        self.attached::<KernelCache>().insertions.load(Relaxed)
+    }
 }
 
 impl KernelCache {

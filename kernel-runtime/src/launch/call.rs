@@ -234,6 +234,18 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
+    /// A kernel that counts on less alignment than a view has is right for it too.
+    fn settle_alignments(&mut self) {
+        for &(tensor, position) in &self.tensors {
+            // By name and not by kernel, since an engine may hand the same views to another of its kernels.
+            let name = self.names[Entry::list_of(&self.entries, position)];
+            if let Entry::View(class) = &mut self.entries[position] {
+                let kind = (name, class.dtype, class.rank, class.contiguous);
+                class.alignment = recorder::settled_at_most(kind, class.alignment, tensor.span());
+            }
+        }
+    }
+
     fn check(&mut self, target: &Target) -> Result<()> {
         let (size, most) = (self.workgroup_size, target.max_workgroup_size as usize);
         match self.error.take() {
@@ -315,7 +327,11 @@ impl<'a> Call<'a> {
         self.words[..GRID_WORDS].copy_from_slice(&counts);
         self.share_written_buffers()?;
         let windows = Windows::place(device, &self.tensors, &self.entries, &self.names, &mut self.words[GRID_WORDS..])?;
-        if recorder::mode().is_exact {
+        let mode = recorder::mode();
+        if mode.has_choices {
+            self.settle_alignments();
+        }
+        if mode.is_exact {
             self.entries.extend(Entry::fixed_layouts(&self.entries, &self.words, GRID_WORDS));
         }
 

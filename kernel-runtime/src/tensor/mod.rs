@@ -136,10 +136,6 @@ impl Tensor {
         &self.storage
     }
 
-    pub(crate) fn into_storage(self) -> Arc<Storage> {
-        self.storage
-    }
-
     pub(crate) fn span_bytes(&self) -> std::ops::Range<usize> {
         self.offset() * self.dtype().size()..(self.offset() + self.span()) * self.dtype().size()
     }

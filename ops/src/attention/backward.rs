@@ -155,7 +155,7 @@ fn attend_to_queries<T: Float>(
     let operands = |key| [k.tile([key, 0], [t.n, t.k]), v.tile([key, 0], [t.n, value_depth])];
 
     let mut sum = Tile::<f32>::zeros([t.m, t.k]);
-    pipeline(span[0], span[1], t.n, operands, |key, [keys, values]| {
+    band.for_each_step([span[0], span[1]], operands, |key, [keys, values]| {
         let weights = (band.scores(dot(queries, keys.t()), key, span) - log_sums).exp2();
         let to_kept = dot(grads, values.t());
         let to_scores = if drops {
@@ -205,7 +205,7 @@ fn attend_to_keys<T: Float>(
 
     // Past the last query all reads give 0, and so such a query adds nothing.
     let (mut key_sum, mut value_sum) = (Tile::<f32>::zeros([t.m, t.k]), Tile::<f32>::zeros([t.m, value_depth]));
-    pipeline(span[0], span[1], t.n, operands, |query, [queries, grads]| {
+    band.for_each_step([span[0], span[1]], operands, |query, [queries, grads]| {
         let note = |which: usize| notes.tile([which, query], [1, t.n]).load_repeated::<u32>(t.m);
         let (log_sums, means) = (as_floats(note(LOG_SUM)), as_floats(note(MEAN)));
         let weights = (band.scores(dot(keys, queries.t()), query, span) - log_sums).exp2();

@@ -7,10 +7,13 @@ use super::{
     tiling::{Pass, padded_depth, tiling},
 };
 use std::f32::consts::{LN_2, LOG2_E};
+use tilewright_runtime::capture::{WORTH_A_KERNEL, has_changed, settled};
 use tilewright_runtime::{Result, prelude::*};
 
 /// A split has at least this many keys, since joining the splits takes a launch.
 const LEAST_SPLIT: usize = 256;
+/// So few splits are not worth compiling their kernels for a graph that has the unsplit one.
+const FEW_SPLITS: usize = 4;
 /// Threads that join the splits of one element.
 const TEAM: usize = 8;
 /// One query reads a boolean mask of up to this many keys in less time than it takes to look for masked blocks.
@@ -31,7 +34,9 @@ pub(super) fn run(problem: &Attention, out: &Tensor, log_sums: &Tensor) -> Resul
         tensor.as_strided(&sizes, &strides, tensor.offset())
     };
     let (query, mask) = (as_rows(&problem.query)?, problem.mask.as_ref().map(as_rows).transpose()?);
-    let is_short = keys <= SHORT_MASK && mask.as_ref().is_some_and(|mask| mask.dtype() == DType::Bool);
+    let is_short = !has_changed("mask", keys)
+        && keys <= SHORT_MASK
+        && mask.as_ref().is_some_and(|mask| mask.dtype() == DType::Bool);
     attend_in_splits(&Attention { query, mask, ..problem.clone() }, &as_rows(out)?, &as_rows(log_sums)?, is_short)
 }
 
@@ -43,6 +48,15 @@ fn attend_in_splits(problem: &Attention, out: &Tensor, log_sums: &Tensor, has_sh
     let tiles = queries.div_ceil(t.m);
     let threads = device.target().costs.processors * 128;
     let splits = (threads / (batches * heads * tiles * t.threads())).min(keys / LEAST_SPLIT).max(1);
+    // The keys of a few queries are a cache, which will grow until it needs splitting.
+    let will_grow = has_changed("keys", keys) & !has_changed("queries", queries) && tiles == 1;
+    let wants_split = splits > 1 || will_grow;
+    let serves = |&is_split: &bool| match is_split {
+        true => wants_split || problem.score_count() < WORTH_A_KERNEL,
+        false => splits <= FEW_SPLITS && !will_grow,
+    };
+    let is_split = settled("split", wants_split, serves);
+    let splits = if is_split { splits } else { 1 };
     let launch = |out: &Tensor, log_sums: &Tensor| {
         attend::launch(
             Grid::workgroups([batches * heads * splits, tiles]),
@@ -62,7 +76,7 @@ fn attend_in_splits(problem: &Attention, out: &Tensor, log_sums: &Tensor, has_sh
             t,
         )
     };
-    if splits == 1 {
+    if !is_split {
         return launch(out, log_sums);
     }
     let parts = Tensor::empty(device, &[batches, heads * splits, queries, out.size(3)], DType::F32)?;
@@ -109,7 +123,7 @@ fn attend<T: Float>(
     // Over the keys so far: a high score, the sum of `exp2(score - max)`, and the values weighted by the same.
     let (mut max, mut sum) = (Tile::splat(f32::MIN, [t.m, 1]), Tile::<f32>::zeros([t.m, 1]));
     let mut blend = Tile::<f32>::zeros([t.m, value_depth]);
-    pipeline(start, span[1].min(start + share).min(lengths[1]), t.n, operands, |key, [keys, values]| {
+    band.for_each_step([start, span[1].min(start + share).min(lengths[1])], operands, |key, [keys, values]| {
         let scores = band.scores(dot(queries, keys), key, span);
         // Weights of up to 2⁸ do no harm, and while `max` stays as it is nothing need be rescaled.
         let new_max = max.zip(scores.row_max(), |old, new| if new - old > 8.0 { new } else { old });

@@ -7,8 +7,8 @@ use crate::{
 };
 use tilewright_runtime::{DType, Error, Result, Tensor};
 
-/// A query's sums must fit in registers.
-const MOST_DEPTH: usize = 256;
+/// The greatest depth that [`attention`](super::attention) takes, since a query's sums must fit in registers.
+pub const MOST_ATTENTION_DEPTH: usize = 256;
 
 #[derive(Clone, Copy)]
 pub(super) struct Dropout {
@@ -91,8 +91,8 @@ pub(super) fn check_factors([query, key, value]: [&Tensor; 3]) -> Result<()> {
                 format!("has dtype {}, but `query` has {}", tensor.dtype(), query.dtype()),
             ));
         }
-        if tensor.size(rank - 1) > MOST_DEPTH {
-            let cause = format!("has a depth of {}, past the limit of {MOST_DEPTH}", tensor.size(rank - 1));
+        if tensor.size(rank - 1) > MOST_ATTENTION_DEPTH {
+            let cause = format!("has a depth of {}, past the limit of {MOST_ATTENTION_DEPTH}", tensor.size(rank - 1));
             return Err(Error::unsupported(name, cause));
         }
     }
@@ -150,6 +150,10 @@ impl Attention {
     /// How many batches, heads, queries and keys there are.
     pub fn sizes(&self) -> [usize; 4] {
         [self.query.size(0), self.query.size(1), self.query.size(2), self.key.size(2)]
+    }
+
+    pub fn score_count(&self) -> usize {
+        self.sizes().into_iter().fold(1, usize::saturating_mul)
     }
 
     /// Calls `work` with parts of the problem and of the other tensors, of so few batches and heads that a kernel can bind them.

@@ -2,7 +2,7 @@
 //!
 //! Scores are in units of ln 2, so that a weight is one `exp2`.
 
-use super::spans::PEAK;
+use super::spans::{PEAK, SEGMENTS, for_each_run, segment_size};
 use std::f32::consts::{LN_2, LOG2_E};
 use tilewright_runtime::prelude::*;
 
@@ -24,21 +24,45 @@ pub(super) struct Band<'a> {
     pub tiling: Tiling,
 }
 
+impl Band<'_> {
+    /// A [`pipeline`] of the steps from `start` to `end`, less those in segments that the mask hides.
+    pub fn for_each_step<'a, const N: usize>(
+        &self,
+        [start, end]: [Val<usize>; 2],
+        operands: impl Fn(Val<usize>) -> [TileOperand<'a>; N],
+        mut body: impl FnMut(Val<usize>, [Staged; N]),
+    ) {
+        let mut run = |start, end| pipeline(start, end, self.tiling.n.into(), &operands, &mut body);
+        match self.table {
+            Some(table) => for_each_run(self.segments(table), segment_size(self.passing()), [start, end], &mut run),
+            None => run(start, end),
+        }
+    }
+}
+
 #[device]
 impl Band<'_> {
+    /// How many keys, or queries, pass by the tile.
+    fn passing(&self) -> usize {
+        if self.by_keys { self.lengths[0] } else { self.lengths[1] }
+    }
+
+    fn segments(&self, table: &View<u32, 4>) -> u32 {
+        table.get([self.batch, self.head, self.first / self.tiling.m, SEGMENTS])
+    }
+
     /// The start and the end of what the tile meets, and then of the part of that in which nothing is masked.
     pub fn span(&self) -> [usize; 4] {
         let ([queries, keys], first, t) = (self.lengths, self.first, self.tiling);
         if let Some(table) = self.table {
             let words = table.load([self.batch, self.head, first / t.m, 0], 4).cast::<usize>();
-            [words[0] / t.n * t.n, words[1].min(if self.by_keys { queries } else { keys }), words[2], words[3]]
+            [words[0] / t.n * t.n, words[1].min(self.passing()), words[2], words[3]]
         } else if self.is_causal && self.by_keys {
             [first / t.n * t.n, queries, first + t.m - 1, usize::MAX]
         } else if self.is_causal {
             [0, keys.min(first + t.m), 0, keys.min(first + 1)]
         } else {
-            let end = if self.by_keys { queries } else { keys };
-            [0, end, 0, if self.mask.is_some() { 0 } else { end }]
+            [0, self.passing(), 0, if self.mask.is_some() { 0 } else { self.passing() }]
         }
     }
 

@@ -1,10 +1,10 @@
 //! The tiles of attention: `m` queries, or keys, stay in a workgroup, and the others pass by `n` at a time.
 
 use super::problem::Attention;
-use tilewright_runtime::{DType, Fragments, Target, Tensor, prelude::Tiling};
+use tilewright_runtime::{DType, Fragments, Target, Tensor, capture::settled_first, prelude::Tiling};
 
 /// What a kernel gives: the result, or the gradient of the queries, or those of the keys and values.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Hash)]
 pub(super) enum Pass {
     Forward,
     Queries,
@@ -31,7 +31,8 @@ pub(super) fn tiling(target: &Target, pass: Pass, problem: &Attention) -> Tiling
         }
         _ => in_registers(pass, depth, held, target.workgroup_bytes as usize),
     };
-    Tiling::new(m, n, padded_depth(&problem.key)).with_threads(threads)
+    let best = Tiling::new(m, n, padded_depth(&problem.key)).with_threads(threads);
+    settled_first((pass, dtype, depth, best.k), best, problem.score_count())
 }
 
 /// Each subgroup has whole rows. With two rows of fragments it uses each operand twice, if its registers can hold them.

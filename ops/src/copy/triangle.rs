@@ -4,9 +4,8 @@ use crate::{
     copy::copy_into,
     engines::{
         map::{
-            common_power_of_two,
             remap::{Load, Origin, Walk, remap},
-            widest,
+            run_length, widest,
         },
         split::{Cut, fits_a_binding, in_parts, is_large},
     },
@@ -58,7 +57,7 @@ fn whole_triangle(input: &Tensor, side: Side, first_upper_diagonal: i64) -> Resu
     let walk = Walk {
         input: &reshaped(input, &sizes)?,
         sizes: &sizes,
-        run: common_power_of_two(columns, widest(input.dtype())),
+        run: run_length(columns, widest(input.dtype()), input.len()),
         numbers: &[first_upper_diagonal.clamp(-(rows as i64), columns as i64)],
         filler: 0.into(),
     };

@@ -5,7 +5,7 @@
 use super::reduce::{End, Fold};
 use super::split::along_leading;
 use crate::shape::Dims;
-use tilewright_runtime::{Result, prelude::*};
+use tilewright_runtime::{Result, capture::has_changed, prelude::*};
 
 const THREADS: usize = 256;
 /// Consecutive elements that a thread takes from each tile.
@@ -128,7 +128,9 @@ fn scan_lines(fold: Running, dtype: DType, input: &Tensor, out: &Tensor) -> Resu
     let (length, rows) = (input.size(last), input.len() / input.size(last));
     // Where memory runs across many rows, each has a thread of its own.
     let is_across = input.stride(last) > 1 && rows >= THREADS;
-    let members = if is_across { 1 } else { length.div_ceil(LANES).next_power_of_two().min(THREADS) };
+    // A whole workgroup serves rows of any length, and costs nothing while they are few.
+    let longest = if has_changed("scanned row", length) && rows <= 8 * processors { THREADS * LANES } else { length };
+    let members = if is_across { 1 } else { longest.div_ceil(LANES).next_power_of_two().min(THREADS) };
     let (workgroups, tiles) = (rows.div_ceil(THREADS / members), length.div_ceil(members * LANES));
     let tiles_in_part = tiles.div_ceil((4 * processors).div_ceil(workgroups)).max(TILES_IN_PART);
     let (parts, plan) = (tiles.div_ceil(tiles_in_part), ScanPlan { fold, dtype, members });

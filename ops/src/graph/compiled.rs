@@ -1,19 +1,19 @@
 //! Plans a graph for the layouts that it is given, and replays the plans.
 
-use super::{Graph, Variable, fuse::fuse, trace::Trace, values::Values};
+use super::{Graph, Node, Variable, resizing::Outline, trace::Trace, values::Values};
 use crate::{
     Value,
-    engines::recorded::FusionStep,
-    form::{Form, gather, gather_owned, hash_value, tensors_in},
+    form::{Form, gather, hash_value, tensors_in},
     promotion::{default_float, with_default_float},
 };
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
+use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
-use tilewright_runtime::capture::{CachedPlan, PlanKey, Replay};
-use tilewright_runtime::{DType, Device, Result, Tensor};
+use std::sync::{OnceLock, PoisonError, RwLock};
+use tilewright_runtime::capture::{BoundPlan, Capture, Choices, PlanKey, Replay};
+use tilewright_runtime::{DType, Device, Error, Result, Tensor, tune};
 
 /// The most nodes that are planned together, since the time that takes grows faster than their number.
 const LONGEST_STRETCH: usize = 512;
@@ -32,6 +32,17 @@ pub struct CompiledGraph {
     ignores_modes: bool,
     /// For each node, what is known of the stretches that start there.
     starts: Vec<Start>,
+    resizing: Resizing,
+}
+
+/// What lets new sizes use the kernels of earlier ones.
+#[derive(Default)]
+struct Resizing {
+    first: OnceLock<Vec<Outline>>,
+    /// Given by a caller that knows which sizes will change, and else made from the first two that differ.
+    awkward: OnceLock<Vec<Outline>>,
+    is_rehearsed: OnceLock<()>,
+    choices: Choices,
 }
 
 #[derive(Default)]
@@ -79,14 +90,22 @@ impl CompiledGraph {
     pub(super) fn new(graph: Graph, device: Device) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let (id, starts) = (NEXT_ID.fetch_add(1, Relaxed), graph.nodes.iter().map(|_| Start::default()).collect());
-        let ignores_modes = graph.nodes.iter().all(super::Node::ignores_modes);
-        Self { graph, device, id, default_float: default_float(), has_changing_sizes: false, ignores_modes, starts }
+        let (ignores_modes, default_float) = (graph.nodes.iter().all(Node::ignores_modes), default_float());
+        let resizing = Resizing::default();
+        Self { graph, device, id, default_float, has_changing_sizes: false, ignores_modes, starts, resizing }
     }
 
     /// Has kernels take their sizes at each launch from the first run on, and not only once the sizes have changed.
     #[must_use]
     pub fn with_changing_sizes(self) -> Self {
         Self { has_changing_sizes: true, ..self }
+    }
+
+    /// As [`with_changing_sizes`](Self::with_changing_sizes). `inputs` are odd wherever a size may change.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_awkward_sizes(self, inputs: Vec<Outline>) -> Self {
+        Self { resizing: Resizing { awkward: inputs.into(), ..Resizing::default() }, ..self.with_changing_sizes() }
     }
 
     /// The graph that this runs.
@@ -101,22 +120,22 @@ impl CompiledGraph {
 
     /// Queues the graph's work, and gives its outputs.
     pub fn run(&self, inputs: &[Value]) -> Result<Vec<Value>> {
-        self.run_taking(inputs.to_vec())
+        with_default_float(self.default_float, || self.run_stretches(inputs.into()))
     }
 
     /// As [`run`](Self::run). The memory of an input that nothing else holds is free again after the last launch that reads it.
     pub fn run_taking(&self, inputs: Vec<Value>) -> Result<Vec<Value>> {
-        with_default_float(self.default_float, || self.run_stretches(inputs))
+        with_default_float(self.default_float, || self.run_stretches(inputs.into()))
     }
 
-    fn run_stretches(&self, inputs: Vec<Value>) -> Result<Vec<Value>> {
+    fn run_stretches(&self, inputs: Cow<'_, [Value]>) -> Result<Vec<Value>> {
         let (mut values, mut position) = (Values::new(&self.graph, &self.device, inputs)?, 0);
         while position < self.graph.nodes.len() {
-            let plan = self.find_plan(position, &values).map_or_else(|| self.new_plan(position, &values), Ok)?;
+            let bound = self.find_plan(position, &values).map_or_else(|| self.new_plan(position, &values), Ok)?;
+            let plan = bound.plan().clone();
             let Stretch { end, is_cut_short, reads, results } = plan.note().expect("the key is a graph's");
-            let mut tensors = Vec::with_capacity(reads.len());
-            reads.iter().for_each(|&variable| gather_owned(values.hand_over(variable, *end), &mut tensors));
-            let mut outputs = plan.run_taking(&self.device, tensors)?.into_iter();
+            reads.iter().for_each(|&variable| values.release(variable, *end));
+            let mut outputs = bound.run(&self.device)?.into_iter();
             values.set(results.iter().map(|(variable, form)| (*variable, form.filled(&mut outputs))));
             position = *end;
             if *is_cut_short {
@@ -131,7 +150,7 @@ impl CompiledGraph {
         PlanKey::new(&self.device, ("graph", self.id, start, given), tensors)
     }
 
-    fn find_plan(&self, start: usize, values: &Values<'_>) -> Option<Arc<CachedPlan>> {
+    fn find_plan(&self, start: usize, values: &Values<'_>) -> Option<BoundPlan> {
         self.starts[start].reads.read().unwrap_or_else(PoisonError::into_inner).iter().rev().find_map(|reads| {
             let given = Given { reads, values };
             let tensors = given.tensors()?;
@@ -139,34 +158,82 @@ impl CompiledGraph {
         })
     }
 
-    fn new_plan(&self, start: usize, real: &Values<'_>) -> Result<Arc<CachedPlan>> {
+    /// None where each size must get the same bits whatever came before it, or the kernel that is measured to be best.
+    fn choices(&self) -> Option<&Choices> {
+        let is_each_apart = self.device.is_deterministic() || tune::settings(&self.device).is_some();
+        (!is_each_apart).then_some(&self.resizing.choices)
+    }
+
+    /// Plans for awkward sizes, as soon as it is known which sizes change.
+    fn prepare_for_other_sizes(&self, inputs: &[Value]) {
+        let Resizing { first, awkward, is_rehearsed, .. } = &self.resizing;
+        let outlines = Vec::from_iter(inputs.iter().map(Outline::of));
+        let first = first.get_or_init(|| outlines.clone());
+        let is_resized = |(own, first): (&Outline, &Outline)| matches!(own, Outline::Sizes(_)) && own != first;
+        if outlines.iter().zip(first).any(is_resized) {
+            awkward
+                .get_or_init(|| outlines.into_iter().zip(first).map(|(own, first)| own.made_awkward(first)).collect());
+        }
+        if let Some(awkward) = awkward.get().filter(|_| self.choices().is_some()) {
+            // The graph may not take those sizes. Its real ones then settle the choices by themselves.
+            is_rehearsed.get_or_init(|| _ = self.rehearse(awkward, inputs));
+        }
+    }
+
+    /// Plans the graph on placeholders, and runs nothing.
+    fn rehearse(&self, outlines: &[Outline], models: &[Value]) -> Option<()> {
+        let capture = Capture::begin().ok()?;
+        let examples = outlines.iter().zip(models).map(|(outline, model)| outline.example(model).ok());
+        let examples: Vec<_> = examples.collect::<Option<_>>()?;
+        drop(capture);
+        let (mut values, mut position) = (Values::unchecked(&self.graph, examples.into()), 0);
+        while position < self.graph.nodes.len() {
+            let (_, Stretch { end, is_cut_short, results, .. }, outputs) = self.trace(position, &values).ok()?;
+            let mut outputs = outputs.into_iter();
+            values.set(results.iter().map(|(variable, form)| (*variable, form.filled(&mut outputs))));
+            position = end + usize::from(is_cut_short);
+            if is_cut_short {
+                let node = &self.graph.nodes[end];
+                let written = values.get(node.written()?).clone();
+                values.set(node.results().zip([written]));
+            }
+        }
+        Some(())
+    }
+
+    /// The launches of the longest stretch from `start` on, and the placeholders of its results.
+    fn trace(&self, start: usize, given: &Values<'_>) -> Result<(Replay, Stretch, Vec<Tensor>)> {
         let limit = self.graph.nodes.len().min(start + LONGEST_STRETCH);
-        let mut trace = Trace::begin(&self.device)?;
-        let end = (start..limit).find(|&position| !trace.add(&self.graph.nodes[position], real)).unwrap_or(limit);
-        let Trace { capture, reads, inputs, mut values, steps, .. } = trace;
+        let may_change = self.has_changing_sizes || self.starts[start].first_sizes.get().is_some();
+        let mut trace = Trace::begin(&self.device, self.choices().filter(|_| may_change))?;
+        let end = (start..limit).find(|&at| !trace.add(at, &self.graph.nodes[at], given)).unwrap_or(limit);
 
         let (mut results, mut outputs) = (Vec::new(), Vec::new());
-        for variable in self.graph.nodes[start..end].iter().flat_map(super::Node::results) {
-            if let Some(value) = values.get_mut(&variable).filter(|_| self.graph.is_needed_from(end, variable)) {
+        for variable in self.graph.nodes[start..end].iter().flat_map(Node::results) {
+            if let Some(value) = trace.values.get_mut(&variable).filter(|_| self.graph.is_needed_from(end, variable)) {
                 results.extend(Form::of(value).map(|form| (variable, form)));
                 outputs.extend(tensors_in(value).into_iter().map(|tensor| tensor.clone()));
             }
         }
-        let sizes = FxBuildHasher.hash_one(Vec::from_iter(inputs.iter().map(|input| input.sizes())));
+        let sizes = FxBuildHasher.hash_one(Vec::from_iter(trace.inputs.iter().map(|input| input.sizes())));
         let is_exact = !self.has_changing_sizes && *self.starts[start].first_sizes.get_or_init(|| sizes) == sizes;
-        let mut launches = Vec::new();
-        for step in fuse(steps, outputs.iter().map(Tensor::storage_id).collect(), self.device.target()) {
-            launches.extend(match step {
-                FusionStep::Kernel(kernel) => kernel.launch(is_exact.then_some(&capture)).map(|()| capture.take())?,
-                FusionStep::Opaque(launches) => launches,
-            });
+        let stretch = Stretch { end, is_cut_short: end < limit, reads: trace.reads.clone(), results };
+        Ok((trace.finish(&outputs, is_exact)?, stretch, outputs))
+    }
+
+    fn new_plan(&self, start: usize, real: &Values<'_>) -> Result<BoundPlan> {
+        if start == 0 {
+            self.prepare_for_other_sizes(real.inputs());
         }
-        let replay = Replay::new(&self.device, &inputs, launches, &outputs)?;
-        let key = self.key(start, &Given { reads: &reads, values: real }, &Vec::from_iter(&inputs));
+        let (replay, stretch, _) = self.trace(start, real)?;
+        let reads = stretch.reads.clone();
+        let given = Given { reads: &reads, values: real };
+        let tensors = given.tensors().expect("no sparse tensor is traced");
         let mut known = self.starts[start].reads.write().unwrap_or_else(PoisonError::into_inner);
         if !known.contains(&reads) {
             known.push(reads.clone());
         }
-        Ok(key.keep(replay, Stretch { end, is_cut_short: end < limit, reads, results }))
+        let plan = self.key(start, &given, &tensors).keep(replay, stretch);
+        plan.bind(&self.device, &tensors).ok_or_else(|| Error::invalid("inputs", "are not all of the graph's device"))
     }
 }

@@ -23,6 +23,7 @@ mod each;
 mod fuse;
 mod node;
 mod overload;
+mod resizing;
 mod text;
 mod trace;
 mod values;
@@ -30,6 +31,8 @@ mod values;
 pub use compiled::CompiledGraph;
 pub use each::call_each;
 pub use node::Argument;
+#[doc(hidden)]
+pub use resizing::Outline;
 pub use text::{NamedGraph, ParseError};
 
 use crate::Value;
@@ -134,7 +137,7 @@ impl Graph {
 
     /// Runs each call as a plain operator, with no fusion, and gives the outputs.
     pub fn run(&self, device: &Device, inputs: &[Value]) -> Result<Vec<Value>> {
-        let mut values = Values::new(self, device, inputs.to_vec())?;
+        let mut values = Values::new(self, device, inputs.into())?;
         (0..self.nodes.len()).try_for_each(|position| values.run_node(device, position))?;
         Ok(values.outputs())
     }

@@ -62,6 +62,16 @@ impl Node {
         self.overloads.iter().all(|overload| overload.has(crate::Effect::IgnoresModes))
     }
 
+    /// The variable that it writes and gives back, if it works in place.
+    pub fn written(&self) -> Option<Variable> {
+        match self.arguments.first() {
+            Some(&Argument::Variable(first)) if self.overloads[0].is_in_place() && self.unpacked.is_none() => {
+                Some(first)
+            }
+            _ => None,
+        }
+    }
+
     pub fn new(name: &str, arguments: Vec<Argument>, first_result: usize, unpacked: Option<usize>) -> Result<Self> {
         let overloads = match name.split_once("::") {
             Some((namespace, stem)) => overload::named(namespace, stem, arguments.len()),

@@ -1,41 +1,91 @@
 //! Runs a stretch of a graph on placeholders, and keeps what its operators do.
 
-use super::{Node, Variable, fuse, values::Values};
+use super::{Node, Variable, fuse, fuse::fuse, values::Values};
 use crate::{
     Value,
     engines::recorded::{Buffer, FusionStep},
     form::{Form, tensors_in},
 };
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
-use tilewright_runtime::{Device, Result, Tensor, capture::Capture};
+use tilewright_runtime::capture::{Capture, Choices, Replay, has_changed};
+use tilewright_runtime::{Device, Result, Tensor};
+
+/// Runs `work` with its earlier choices, if they are kept. A `step` must be the same work for all sizes.
+fn with_choices<T>(choices: Option<&Choices>, step: [usize; 2], work: impl FnOnce() -> T) -> T {
+    match choices {
+        Some(choices) => choices.offer(step, work),
+        None => work(),
+    }
+}
 
 pub(super) struct Trace<'a> {
     device: &'a Device,
-    pub capture: Capture,
+    capture: Capture,
+    choices: Option<&'a Choices>,
     /// The variables from before the stretch that it reads, and a placeholder for each of their tensors.
     pub reads: Vec<Variable>,
     pub inputs: Vec<Tensor>,
     pub values: BTreeMap<Variable, Value>,
-    pub steps: Vec<FusionStep>,
+    steps: Vec<FusionStep>,
+    /// For each storage, the position of the node that writes it and which of that node's steps does, from 1 on.
+    writers: FxHashMap<u64, [usize; 2]>,
 }
 
 impl<'a> Trace<'a> {
-    pub fn begin(device: &'a Device) -> Result<Self> {
-        let capture = Capture::begin()?;
-        Ok(Self { device, capture, reads: vec![], inputs: vec![], values: BTreeMap::new(), steps: vec![] })
+    pub fn begin(device: &'a Device, choices: Option<&'a Choices>) -> Result<Self> {
+        let (capture, writers) = (Capture::begin()?, FxHashMap::default());
+        Ok(Self {
+            device,
+            capture,
+            choices,
+            reads: vec![],
+            inputs: vec![],
+            values: BTreeMap::new(),
+            steps: vec![],
+            writers,
+        })
     }
 
     /// Adds a node, unless it must run as a plain operator: because it needs real data, writes to a tensor from before the
     /// stretch, draws random numbers, or fails.
-    pub fn add(&mut self, node: &Node, real: &Values<'_>) -> bool {
-        let known = (self.reads.len(), self.inputs.len());
-        let is_added = self.try_to_add(node, real).is_some();
+    pub fn add(&mut self, position: usize, node: &Node, real: &Values<'_>) -> bool {
+        let (reads, inputs, steps) = (self.reads.len(), self.inputs.len(), self.steps.len());
+        let is_added = with_choices(self.choices, [position, 0], || self.try_to_add(node, real)).is_some();
         if !is_added {
-            self.reads.drain(known.0..).for_each(|variable| _ = self.values.remove(&variable));
-            self.inputs.truncate(known.1);
+            self.reads.drain(reads..).for_each(|variable| _ = self.values.remove(&variable));
+            self.inputs.truncate(inputs);
+        }
+        for (step, number) in self.steps[steps..].iter().zip(1..) {
+            self.writers.extend(step.writes().map(|id| (id, [position, number])));
         }
         is_added
+    }
+
+    /// Fuses the steps that make `outputs`. If `is_exact`, maps and reductions have their layouts as constants.
+    pub fn finish(self, outputs: &[Tensor], is_exact: bool) -> Result<Replay> {
+        let Self { device, capture, choices, inputs, steps, writers, .. } = self;
+        let choices = choices.filter(|_| !is_exact);
+        let writer =
+            |step: &FusionStep| step.writes().filter_map(|id| writers.get(&id).copied()).min().unwrap_or_default();
+        let is_resized = |step: &&FusionStep| match step {
+            FusionStep::Kernel(kernel) => with_choices(choices, writer(step), || has_changed("length", kernel.len())),
+            FusionStep::Opaque(_) => false,
+        };
+        let resized = steps.iter().filter(is_resized).flat_map(FusionStep::writes).collect();
+        let mut launches = Vec::new();
+        for step in fuse(steps, outputs.iter().map(Tensor::storage_id).collect(), &resized, device.target()) {
+            let writer = writer(&step);
+            launches.extend(match step {
+                FusionStep::Kernel(kernel) => {
+                    let launch = || kernel.launch(is_exact.then_some(&capture));
+                    with_choices(choices, writer, launch)?;
+                    capture.take()
+                }
+                FusionStep::Opaque(launches) => launches,
+            });
+        }
+        Replay::new(device, &inputs, launches, outputs)
     }
 
     fn try_to_add(&mut self, node: &Node, real: &Values<'_>) -> Option<()> {

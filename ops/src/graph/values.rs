@@ -3,21 +3,23 @@
 use super::{Graph, InputKind, Origin, Variable};
 use crate::Value;
 use rustc_hash::FxHashMap;
+use std::borrow::Cow;
 use tilewright_runtime::{Device, Error, ErrorKind, Literal, Result};
 
 pub(super) struct Values<'a> {
     graph: &'a Graph,
-    inputs: Vec<Option<Value>>,
+    /// Those that it owns are let go of after their last uses.
+    inputs: Cow<'a, [Value]>,
     results: FxHashMap<Variable, Value>,
 }
 
 impl<'a> Values<'a> {
-    pub fn new(graph: &'a Graph, device: &Device, inputs: Vec<Value>) -> Result<Self> {
+    pub fn new(graph: &'a Graph, device: &Device, mut inputs: Cow<'a, [Value]>) -> Result<Self> {
         if inputs.len() != graph.inputs.len() {
             let cause = format!("the graph takes {} inputs, but got {}", graph.inputs.len(), inputs.len());
             return Err(Error::new(ErrorKind::InvalidArgument, cause));
         }
-        for (input, value) in graph.inputs.iter().zip(&inputs) {
+        for (input, value) in graph.inputs.iter().zip(&*inputs) {
             let wanted = match (&input.kind, value) {
                 (InputKind::Tensor(_), Value::Tensor(tensor)) if tensor.device() == device => continue,
                 (InputKind::Int, Value::Number(Literal::Int(_)))
@@ -30,13 +32,26 @@ impl<'a> Values<'a> {
             };
             return Err(Error::invalid(&input.name, format!("must be {wanted}")));
         }
-        let read = inputs.into_iter().zip(&graph.last_uses_of_inputs).map(|(value, last_use)| last_use.map(|_| value));
-        Ok(Self { graph, inputs: read.collect(), results: FxHashMap::default() })
+        if let Cow::Owned(inputs) = &mut inputs {
+            let unread = inputs.iter_mut().zip(&graph.last_uses_of_inputs).filter(|(_, last_use)| last_use.is_none());
+            unread.for_each(|(input, _)| *input = Value::None);
+        }
+        Ok(Self::unchecked(graph, inputs))
+    }
+
+    /// For inputs that are like some that were checked.
+    pub fn unchecked(graph: &'a Graph, inputs: Cow<'a, [Value]>) -> Self {
+        Self { graph, inputs, results: FxHashMap::default() }
+    }
+
+    /// Those that have been let go of are `None`.
+    pub fn inputs(&self) -> &[Value] {
+        &self.inputs
     }
 
     pub fn get(&self, variable: Variable) -> &Value {
         match variable {
-            Variable(Origin::Input(position)) => self.inputs[position].as_ref().expect("it is kept to its last use"),
+            Variable(Origin::Input(position)) => &self.inputs[position],
             result => &self.results[&result],
         }
     }
@@ -45,22 +60,13 @@ impl<'a> Values<'a> {
         self.results.extend(results);
     }
 
-    /// A value, which is kept here as well only if a node from `position` on needs it.
-    pub fn hand_over(&mut self, variable: Variable, position: usize) -> Value {
-        let value = match variable {
-            _ if self.graph.is_needed_from(position, variable) => Some(self.get(variable).clone()),
-            Variable(Origin::Input(input)) => self.inputs[input].take(),
-            result => self.results.remove(&result),
-        };
-        value.expect("it is kept to its last use")
-    }
-
     /// Lets go of a value unless a node from `position` on needs it, so that its memory is used again.
-    fn release(&mut self, variable: Variable, position: usize) {
-        match variable {
+    pub fn release(&mut self, variable: Variable, position: usize) {
+        match (variable, &mut self.inputs) {
+            (Variable(Origin::Input(_)), Cow::Borrowed(_)) => {}
             _ if self.graph.is_needed_from(position, variable) => {}
-            Variable(Origin::Input(input)) => self.inputs[input] = None,
-            result => _ = self.results.remove(&result),
+            (Variable(Origin::Input(input)), Cow::Owned(inputs)) => inputs[input] = Value::None,
+            (result, _) => _ = self.results.remove(&result),
         }
     }
 

@@ -41,7 +41,7 @@ fn check_scales(scales: &Tensor, weight: &Tensor, indices: &Tensor, mode: Mode) 
 
 /// Longer bags get more threads along them, and narrower strips.
 fn team(weight: &Tensor, samples_per_bag: usize, mode: Mode) -> Team {
-    let lanes = row_lanes(weight.size(1), weight.dtype());
+    let lanes = row_lanes(weight.size(1), weight.dtype(), weight.len());
     let runs = (weight.size(1) / lanes).next_power_of_two();
     let parts =
         if mode == Mode::Max { 1 } else { (samples_per_bag / BATCH).next_power_of_two().min(256 / runs.min(2)) };
@@ -108,7 +108,7 @@ ops! {
         let bags = (!offset2bag.is_empty()).then_some(offset2bag);
         bags.map_or(Ok(()), |bags| has_sizes("offset2bag", bags, indices.sizes()))?;
         let out = Tensor::empty(grad.device(), indices.sizes(), grad.dtype())?;
-        let lanes = row_lanes(weight.size(1), weight.dtype());
+        let lanes = row_lanes(weight.size(1), weight.dtype(), weight.len());
         let width = (weight.size(1) / lanes).div_ceil(BATCH).next_power_of_two().min(32);
         let (grid, padding) = (Grid::covering(out.len() * width), padding_row(padding_idx));
         dot_rows::launch(grid, grad, weight, indices, offsets, bags, &out, padding, lanes, width)?;

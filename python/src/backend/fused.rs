@@ -8,7 +8,7 @@ use pyo3::{
     types::{PyBool, PyFloat, PyInt, PyList, PyTuple, PyType},
 };
 use std::collections::{HashMap, hash_map::Entry};
-use tilewright::ops::graph::{Argument, CompiledGraph, Graph, InputKind, Variable, call_each};
+use tilewright::ops::graph::{Argument, CompiledGraph, Graph, InputKind, Outline, Variable, call_each};
 use tilewright::ops::{Value, find, with_default_float};
 use tilewright::{DType, Device, Tensor};
 
@@ -25,6 +25,10 @@ fn argument(object: &Bound<'_, PyAny>) -> PyResult<Argument> {
         Ok(list) => list.iter().map(|object| item(&object)).collect::<PyResult<_>>().map(Argument::List),
         Err(_) => item(object),
     }
+}
+
+fn outline(object: &Bound<'_, PyAny>) -> Outline {
+    object.extract().map(Outline::Sizes).or_else(|_| object.extract().map(Outline::Int)).unwrap_or(Outline::Other)
 }
 
 #[pyclass(name = "_Builder", module = "tilewright")]
@@ -56,13 +60,15 @@ impl Builder {
 
     /// `stores` has pairs of an input and the value that it gets at the end. `shown` has the positions of the inputs that an
     /// output may be a view of. Integers become `default_dtype` where a result must be a float.
+    ///
+    /// If sizes may change, `awkward` has each input's sizes, or its value, for when all those are odd.
     fn compile(
         &mut self,
         outputs: Vec<PyRef<'_, PyVariable>>,
         stores: Vec<PyRef<'_, PyVariable>>,
         shown: Vec<usize>,
         default_dtype: &Bound<'_, PyAny>,
-        has_changing_sizes: bool,
+        awkward: Option<Vec<Bound<'_, PyAny>>>,
     ) -> PyResult<Fused> {
         outputs.iter().chain(&stores).try_for_each(|output| self.0.output(output.0)).map_err(raise)?;
         let Value::DType(float) = value::item(default_dtype).map_err(raise)? else {
@@ -70,7 +76,10 @@ impl Builder {
         };
         let device = device(default_dtype.py())?;
         let graph = with_default_float(float, || self.0.compile(device));
-        let graph = if has_changing_sizes { graph.with_changing_sizes() } else { graph };
+        let graph = match awkward {
+            Some(inputs) => graph.with_awkward_sizes(inputs.iter().map(outline).collect()),
+            None => graph,
+        };
         Ok(Fused { graph, output_count: outputs.len(), shown })
     }
 }
@@ -104,7 +113,9 @@ impl Fused {
         let mut holders: HashMap<_, _> =
             kept.iter().filter_map(|(value, object)| Some((storage(value)?, object.clone()))).collect();
         inputs.del_slice(0, inputs.len())?;
-        crate::modes::follow_torch(py)?;
+        if !self.graph.ignores_modes() {
+            crate::modes::follow_torch(py)?;
+        }
         let device = device(py)?;
         let results = py.detach(|| self.run(device, values)).map_err(raise)?;
         let output = |result: Value| match (storage(&result).map(|key| holders.entry(key)), result) {

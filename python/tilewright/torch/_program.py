@@ -167,9 +167,15 @@ class _Planner:
             stores,
             [at for at, source in enumerate(reads, 1) if isinstance(source, fx.Node) and base(source) in shown],
             self.default_dtype,
-            self.sizes.may_change,
+            [None, *map(self.awkward, reads)] if self.sizes.may_change else None,
         )
         return _Step(graph, [_ANCHOR, *reads], writes)
+
+    def awkward(self, source: _Key) -> Any:
+        """The sizes of a node, or the value of a number, when every symbol is odd."""
+        if isinstance(source, Symbolic):
+            return self.sizes.awkward(source)
+        return [self.sizes.awkward(self.number(size)) for size in _value(source).shape]
 
     def plain(self, node: Any) -> _Step:
         """Runs a call through PyTorch's dispatcher."""

@@ -22,12 +22,19 @@ class Sizes:
     def __init__(self, graph: fx.Graph) -> None:
         #: For each symbol, Python that gets its value from the list `inputs`.
         self._sources: dict[Any, str] = {}
+        hints: dict[Any, int] = {}
         for position, node in enumerate(graph.find_nodes(op="placeholder")):
             value = node.meta.get("val")
             for axis, size in enumerate(value.shape) if isinstance(value, Tensor) else [(None, value)]:
                 if isinstance(size, torch.SymInt) and size.node.expr.is_Symbol:
                     part = "" if axis is None else f".shape[{axis}]"
                     self._sources.setdefault(size.node.expr, f"inputs[{position}]{part}")
+                    hints[size.node.expr] = size.node.hint or 1
+        odd: dict[int, int] = {}
+        for hint in sorted(set(hints.values())):
+            odd[hint] = (max([hint, *odd.values()]) + 1) | 1
+        #: For each symbol, an odd number just above its first value. Equal ones stay so, as a guard may ask.
+        self._awkward = {symbol: odd[hint] for symbol, hint in hints.items()}
 
     @property
     def may_change(self) -> bool:
@@ -41,6 +48,12 @@ class Sizes:
         if not expression.free_symbols:
             return kind(expression)
         return Symbolic(expression, kind) if expression.free_symbols <= self._sources.keys() else None
+
+    def awkward(self, number: Any) -> Any:
+        """Its value when every symbol is odd. Kernels for such sizes count on no alignment that others could lack."""
+        if not isinstance(number, Symbolic):
+            return number
+        return int(number.expression.subs(self._awkward)) if number.kind is int else None
 
     def evaluator(self, numbers: Sequence[Symbolic]) -> Callable[[list[Any]], list[Any]]:
         """A function from the graph's inputs to these numbers. SymPy itself would take a millisecond for each."""

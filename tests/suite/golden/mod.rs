@@ -22,7 +22,7 @@ use inputs::Placement;
 use run::Run;
 use safetensors::SafeTensors;
 use std::{collections::BTreeSet, fs, path::Path};
-use tilewright::{Device, ops};
+use tilewright::{Device, capture::Choices, ops};
 
 type Checked<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -75,6 +75,15 @@ impl Choice {
 
 /// Runs the chosen cases for which `wanted` holds, given their position in their family.
 fn check_cases(device: &Device, placement: Placement, wanted: impl Fn(usize, &Case) -> bool) -> Checked {
+    check_each(device, placement, wanted, |run| run.check_twice())
+}
+
+fn check_each(
+    device: &Device,
+    placement: Placement,
+    wanted: impl Fn(usize, &Case) -> bool,
+    check: impl Fn(Run<'_>) -> Checked,
+) -> Checked {
     let choice = Choice::from_environment();
     let (mut chosen, mut failures) = (0, Vec::new());
     for family in Family::all()?.iter().filter(|family| choice.has_family(family)) {
@@ -82,7 +91,7 @@ fn check_cases(device: &Device, placement: Placement, wanted: impl Fn(usize, &Ca
         for (position, case) in family.cases()?.iter().enumerate().filter(|(_, case)| choice.has_case(case)) {
             chosen += 1;
             if wanted(position, case)
-                && let Err(error) = (Run { device, arrays, case, placement }).check_twice()
+                && let Err(error) = check(Run { device, arrays, case, placement })
             {
                 let inputs: Vec<_> =
                     case.tensors.iter().take(4).map(|t| (case.storages[t.storage].dtype.0, &t.sizes)).collect();
@@ -123,6 +132,16 @@ fn gaps_in_the_inputs_change_nothing() -> Checked {
 #[test]
 fn odd_offsets_change_nothing() -> Checked {
     check_cases(&Device::new()?, Placement::MISALIGNED, |position, case| !case.fixed_layout && position % 3 == 0)
+}
+
+/// A graph's new sizes are offered what its earlier ones chose. Here each case is offered what all before it chose.
+#[test]
+fn earlier_choices_change_nothing() -> Checked {
+    let (device, choices) = (&crate::support::h100(), Choices::default());
+    // Odd offsets come first, so that there are narrow choices for the others to take.
+    let is_misaligned = |position: usize, case: &Case| !case.fixed_layout && position.is_multiple_of(7);
+    check_each(device, Placement::MISALIGNED, is_misaligned, |run| choices.offer((), || run.check_twice()))?;
+    check_each(device, Placement::AS_GIVEN, |_, _| true, |run| choices.offer((), || run.check_twice()))
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod capture;
 mod random;
+mod resizing;
 mod rules;
 mod text;
 

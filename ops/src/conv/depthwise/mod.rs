@@ -6,6 +6,7 @@ mod kernel;
 use super::geometry::{Axis, Geometry};
 use crate::engines::map::common_power_of_two;
 use kernel::{Block, Reach, depthwise, depthwise_weight_gradient};
+use tilewright_runtime::capture::{WORTH_A_KERNEL, settled};
 use tilewright_runtime::{Grid, Result, Tensor};
 
 /// A block's products are unrolled, and its taps held in registers.
@@ -44,6 +45,8 @@ fn blocks(geometry: &Geometry, out: &Tensor, is_transposed: bool) -> (Block, [us
     // The tallest block that wastes little of the last one. A few heights serve all sizes, to keep kernels few.
     let fits = |down: &usize| down * across <= most && height.next_multiple_of(*down) * 8 <= height * 9;
     let down = [7, 4, 2].into_iter().filter(|down| down % units[0] == 0).find(fits).unwrap_or(units[0]);
+    let serves = |&[_, earlier]: &[usize; 2]| out.len() < WORTH_A_KERNEL && across.is_multiple_of(earlier);
+    let [down, across] = settled(("depthwise block", units), [down, across], serves);
     let reach = |Axis { taps, stride, dilation, pad, .. }: Axis, results| Reach {
         taps,
         stride,

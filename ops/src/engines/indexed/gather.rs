@@ -34,7 +34,7 @@ pub(crate) fn gather(table: &Tensor, selection: &Selection) -> Result<Tensor> {
 
 fn gather_into(selection: &Selection, table: &Tensor, out: &Tensor) -> Result<()> {
     let merged = selection.merge(table, out)?;
-    let lanes = row_lanes(merged.last_size(), table.dtype());
+    let lanes = row_lanes(merged.last_size(), table.dtype(), out.len());
     // Without a row to move, it is the indices that are worth loading wide.
     let lanes = if merged.walk.ends_in_row() { lanes } else { lanes.min(4) };
     let (grid, walk) = (Grid::covering(out.len() / lanes), merged.walk.clone());

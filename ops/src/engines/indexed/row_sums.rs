@@ -9,7 +9,7 @@ use super::{
     walk::{Merged, Role},
 };
 use crate::shape::Dims;
-use tilewright_runtime::{Literal, Result, prelude::*};
+use tilewright_runtime::{Literal, Result, capture::settled_first, prelude::*};
 
 const THREADS: usize = 256;
 /// The lists of one workgroup.
@@ -156,9 +156,10 @@ impl RowSums {
 
     fn share_out(values: Tensor, index: Tensor, table: Tensor, wraps: bool) -> Self {
         let (target, rows) = (table.device().target(), table.size(0));
-        let lanes = row_lanes(table.size(1), table.dtype());
+        let lanes = row_lanes(table.size(1), table.dtype(), values.len());
         let runs = table.size(1) / lanes;
         let parts = (index.len() / rows / BATCH).next_power_of_two().min(THREADS / runs.min(2));
+        let parts = settled_first(("parts of a row's sum", runs), parts, values.len());
         let width = runs.next_power_of_two().min(32).min(THREADS / parts);
         let (seats, strips) = (THREADS / parts / width, runs.div_ceil(width));
         let wanted_blocks = (4 * target.costs.processors).div_ceil(strips);

@@ -135,7 +135,7 @@ fn update(merged: &Merged, winners: Option<&Tensor>, update: Update, (alpha, sum
     let Merged { walk, table, dense, .. } = merged;
     // Atomics are quickest when neighbouring threads have neighbouring elements.
     let is_wide = walk.ends_in_row() && update != Update::AddAtomically;
-    let lanes = if is_wide { row_lanes(merged.last_size(), table.dtype()) } else { 1 };
+    let lanes = if is_wide { row_lanes(merged.last_size(), table.dtype(), dense.len()) } else { 1 };
     let (grid, indices) = (Grid::covering(dense.len() / lanes), merged.index_views());
     scatter_elements::launch(grid, sum, dense, &indices, winners, table, alpha, walk.clone(), update, lanes)
 }

@@ -5,11 +5,11 @@
 
 use super::{
     Operands,
-    lanes::{Body, common_power_of_two, ideal_lanes},
+    lanes::{Body, common_power_of_two, ideal_lanes, run_length},
 };
 use crate::{engines::formula::Scalarwise, shape::Dims};
 use smallvec::SmallVec;
-use tilewright_runtime::{Result, prelude::*};
+use tilewright_runtime::{Result, capture::settled_first, prelude::*};
 
 /// Elements in a block. More would cost registers and compile time for no wider access.
 const MOST_ELEMENTS: usize = 32;
@@ -24,12 +24,12 @@ struct Block {
 
 impl Block {
     fn new(operands: &Operands, rows: usize, columns: usize) -> Self {
-        let ideal = ideal_lanes(&operands.views, operands.outputs());
-        let width = common_power_of_two(columns, ideal.min(8));
-        let height = common_power_of_two(rows, ideal.min(MOST_ELEMENTS / width));
+        let (ideal, len) = (ideal_lanes(&operands.views, operands.outputs()), operands.views[0].len());
+        let width = run_length(columns, ideal.min(8), len);
+        let height = run_length(rows, ideal.min(MOST_ELEMENTS / width), len);
         // 32 threads then cover a patch that is about square, so they use whole memory sectors in both directions.
         let abreast = (32 * height / width).isqrt().min(columns / width).next_power_of_two();
-        Self { height, width, abreast }
+        Self { height, width, abreast: settled_first("abreast", abreast, len) }
     }
 
     /// The block's elements, row by row.

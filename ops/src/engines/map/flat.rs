@@ -5,7 +5,7 @@
 
 use super::{
     GRID_WORDS, Operands,
-    lanes::{Body, Rows, common_power_of_two, ideal_lanes},
+    lanes::{Body, Rows, ideal_lanes, run_length},
 };
 use crate::engines::formula::Scalarwise;
 use smallvec::SmallVec;
@@ -60,7 +60,7 @@ pub(super) fn view_words(view: &Tensor) -> usize {
 
 pub(super) fn launch<B: Scalarwise>(operands: &Operands, body: Body<B>) -> Result<()> {
     let (len, ideal) = (operands.views[0].len(), ideal_lanes(&operands.views, operands.outputs()));
-    let lanes = common_power_of_two(len, ideal);
+    let lanes = run_length(len, ideal, len);
     if 2 * lanes >= ideal || len < SPLIT_ODD_FROM {
         return launch_part(operands, 0..len, lanes, body);
     }

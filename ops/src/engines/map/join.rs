@@ -3,7 +3,8 @@
 //! The output is seen as a matrix in which each input has some columns. A thread finds the input that has its column.
 
 use super::{
-    GRID_WORDS, MOST_WORDS, Rows, Source, common_power_of_two, flat::view_words, is_large_transpose, merged, widest,
+    GRID_WORDS, MOST_WORDS, Rows, Source, common_power_of_two, flat::view_words, is_large_transpose, merged,
+    run_length, widest,
 };
 use crate::engines::{copy::copy_into, recorded, split::is_large};
 use smallvec::SmallVec;
@@ -133,8 +134,9 @@ fn launch(group: &[Part<'_>], axis: usize, region: &Tensor, order: &[usize]) -> 
         order.iter().rev().take_while(|&&other| other != axis).map(|&other| region.size(other)).product();
     let width = |part: &Part<'_>| part.tensor.size(axis) * inner;
     let ideal = widest(region.dtype());
-    let unit = group.iter().map(width).fold(ideal, common_power_of_two);
-    let pieces = common_power_of_two(region.len() / unit, (ideal / unit).min(1 << (MOST_LOADS / group.len()).ilog2()));
+    let unit = run_length(group.iter().map(width).fold(ideal, common_power_of_two), ideal, region.len());
+    let most_pieces = (ideal / unit).min(1 << (MOST_LOADS / group.len()).ilog2());
+    let pieces = run_length(region.len() / unit, most_pieces, region.len());
     let out = merged(region, region.sizes(), order)?;
     let rows = group.iter().map(|part| Rows::of(&part.view, unit)).chain([Rows::of(&out, unit * pieces)]).collect();
     let inputs: SmallVec<[_; 32]> = group.iter().map(|part| &part.view).collect();

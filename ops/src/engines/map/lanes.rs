@@ -2,11 +2,20 @@
 
 use crate::engines::formula::Scalarwise;
 use smallvec::SmallVec;
-use tilewright_runtime::prelude::*;
+use std::panic::Location;
+use tilewright_runtime::{capture::settled_at_most, prelude::*};
 
 /// The greatest power of two that divides both.
 pub(crate) fn common_power_of_two(a: usize, b: usize) -> usize {
     1 << (a | b).trailing_zeros()
+}
+
+/// A power of two that divides both, which a kernel for so many `elements` is specialised on.
+///
+/// It is the greatest, unless a graph has a kernel for a lesser one from its earlier sizes.
+#[track_caller]
+pub(crate) fn run_length(a: usize, b: usize, elements: usize) -> usize {
+    settled_at_most(Location::caller(), common_power_of_two(a, b), elements)
 }
 
 /// Elements in the widest load.
@@ -37,7 +46,8 @@ impl Rows {
 
     pub fn of(view: &Tensor, lanes: usize) -> Self {
         let row = view.size(view.rank() - 1);
-        Self::new(row, lanes, common_power_of_two(row, lanes))
+        let best = Self::new(row, lanes, run_length(row, lanes, view.len()));
+        Self { touch_two: settled_at_most("rows touched", best.touch_two, view.len()), ..best }
     }
 
     pub fn run(self) -> usize {

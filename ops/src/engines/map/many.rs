@@ -1,7 +1,7 @@
 //! One map over many sets of tensors of any lengths, several sets to a launch, as an optimizer needs it.
 
 use super::{GRID_WORDS, MOST_WORDS, Source, lanes::Body, widest};
-use crate::engines::{formula::Scalarwise, split::is_large};
+use crate::engines::{copy::duplicate, formula::Scalarwise, split::is_large};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tilewright_runtime::{Literal, Result, prelude::*};
@@ -48,11 +48,33 @@ impl Set<'_> {
     }
 }
 
-/// As [`run`](super::run) for each set, in any order. The body takes a set's inputs and then `shared`, of rank 0.
+/// Whether a set writes memory that another uses, as when a list names one tensor twice.
+fn are_entangled(sets: &[Set<'_>]) -> bool {
+    let mut uses = Vec::new();
+    for (position, set) in sets.iter().enumerate() {
+        uses.extend(set.inputs.iter().map(|&input| (input, position, false)));
+        uses.extend(set.outputs.iter().map(|&output| (output, position, true)));
+    }
+    uses.sort_by_key(|(tensor, ..)| (tensor.storage_id(), tensor.offset() * tensor.dtype().size()));
+    // In that order, once a tensor misses one, it misses all the later ones.
+    uses.iter().enumerate().any(|(at, &(tensor, set, writes))| {
+        let reach = (tensor.offset() + tensor.span()) * tensor.dtype().size();
+        let is_met = |other: &Tensor| other.shares_storage(tensor) && other.offset() * other.dtype().size() < reach;
+        let mut met = uses[at + 1..].iter().take_while(|(other, ..)| is_met(other));
+        met.any(|&(_, other_set, other_writes)| other_set != set && (writes || other_writes))
+    })
+}
+
+/// As [`run`](super::run) for each set in turn. The body takes a set's inputs and then `shared`, of rank 0.
 pub(crate) fn run<B: Scalarwise>(body: B, sets: &[Set<'_>], shared: &[Source<'_>]) -> Result<()> {
+    let is_written =
+        |tensor: &Tensor| sets.iter().flat_map(|set| &set.outputs).any(|output| output.may_overlap(tensor));
+    let apart = |tensor: &Tensor| if is_written(tensor) { duplicate(tensor) } else { Ok(tensor.clone()) };
+    let singles = shared.iter().filter_map(Source::tensor).map(apart).collect::<Result<Vec<_>>>()?;
+    let (shared, may_share_launches) = (&Source::replaced(shared, &mut singles.iter()), !are_entangled(sets));
     let (mut groups, mut known) = (Vec::<(SetKind, Vec<&Set<'_>>)>::new(), FxHashMap::default());
     for set in sets.iter().filter(|set| !set.outputs[0].is_empty()) {
-        if let Some(kind) = set.kind() {
+        if let Some(kind) = set.kind().filter(|_| may_share_launches) {
             let group = *known.entry(kind.clone()).or_insert(groups.len());
             groups.resize_with(groups.len().max(group + 1), || (kind.clone(), Vec::new()));
             groups[group].1.push(set);

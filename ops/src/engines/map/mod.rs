@@ -23,9 +23,10 @@ use crate::{
     Operand,
     shape::{self, Dims},
 };
-pub(crate) use lanes::{Body, Rows, common_power_of_two, widest};
+pub(crate) use lanes::{Body, Rows, common_power_of_two, run_length, widest};
 use smallvec::SmallVec;
-use tilewright_runtime::{DType, Error, Literal, Result, Tensor, capture::Capture};
+use tilewright_runtime::capture::{Capture, settled_first};
+use tilewright_runtime::{DType, Error, Literal, Result, Tensor};
 
 /// The launch-time words that a kernel can take.
 const MOST_WORDS: usize = 64;
@@ -178,7 +179,8 @@ fn run_whole(body: impl Scalarwise, sources: &[Source<'_>], outputs: &[&Tensor])
     let is_crowded = flat::words(&operands) > MOST_WORDS
         && !Capture::is_exact()
         && operands.views.iter().any(|view| view.rank() > 1);
-    if is_crowded || len >= BLOCKS_FROM && operands.views.iter().any(|view| transposed_axis(view).is_some()) {
+    let is_transposed = operands.views.iter().any(|view| transposed_axis(view).is_some());
+    if is_crowded || is_transposed && settled_first("blocks", len >= BLOCKS_FROM, len) {
         let alike = Operands { views: merged_alike(&tensors, sizes, &order)?, ..operands.clone() };
         if is_crowded || blocks::pays(&alike) {
             return blocks::launch(&alike, body);

@@ -1,8 +1,9 @@
 //! Pads, flips and rolls: remaps in which each axis moves on its own.
 
 use super::{
-    common_power_of_two, is_large_transpose,
+    is_large_transpose,
     remap::{Load, Origin, Walk, remap},
+    run_length,
     segments::move_large,
     widest,
 };
@@ -81,10 +82,10 @@ impl Paired {
         })
     }
 
-    fn run(self, lanes: usize) -> usize {
+    fn run(self, lanes: usize, elements: usize) -> usize {
         match self.axis.how {
             Move::Spread | Move::Reverse | Move::Reflect => 1,
-            _ => common_power_of_two(self.size | self.axis.size | self.axis.amount as usize, lanes),
+            _ => run_length(self.size | self.axis.size | self.axis.amount as usize, lanes, elements),
         }
     }
 }
@@ -152,7 +153,7 @@ pub(super) fn move_whole(input: &Tensor, axes: &[Axis], filler: Literal, order: 
     }
     let paired = merged(order.iter().map(|&axis| Paired::new(axes[axis], input.size(axis), 0)), ordered.strides());
     let (input_sizes, strides): (Dims, Dims) = paired.iter().map(|paired| (paired.size, paired.stride)).unzip();
-    let run = paired[paired.len() - 1].run(widest(input.dtype()));
+    let run = paired[paired.len() - 1].run(widest(input.dtype()), input.len());
     let mut numbers: SmallVec<[i64; 12]> = paired.iter().flat_map(|p| [p.axis.amount, p.axis.step as i64]).collect();
     numbers[2 * (paired.len() - 1)] /= run as i64;
     let walk = Walk {

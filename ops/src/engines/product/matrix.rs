@@ -3,7 +3,7 @@
 //! The batch, the row and the column are each a number in mixed radix, and each digit moves along one axis of the tensor.
 //! Where two digits move along the same axis, the matrix is a sliding window: that is all there is to implicit GEMM.
 
-use crate::engines::map::common_power_of_two;
+use crate::engines::map::{common_power_of_two, run_length};
 use smallvec::SmallVec;
 use tilewright_runtime::{Result, Tensor};
 
@@ -129,7 +129,7 @@ impl Matrix {
 
         let run = match &digits[along][..] {
             [only] if axes.is_plain[only.axis] => LONGEST_RUN,
-            [.., last] if last.step == 1 => common_power_of_two(last.extent, LONGEST_RUN),
+            [.., last] if last.step == 1 => run_length(last.extent, LONGEST_RUN, self.tensor().len()),
             _ => 1,
         };
         // The GPU wraps at 32 bits, so a negative number is its two's complement there.

@@ -17,7 +17,7 @@ pub(crate) use pack::{Packing, padded};
 
 use super::{
     formula::{Formula, Scalarwise},
-    map::common_power_of_two,
+    map::run_length,
     recorded::{self, Kernel},
 };
 use costs::Method;
@@ -26,6 +26,7 @@ use matrix::Prepared;
 use schedule::{Problem, Schedule};
 use smallvec::SmallVec;
 use streaming::streamed_product;
+use tilewright_runtime::capture::{has_changed, settled, settled_at_most};
 use tilewright_runtime::{DType, Error, ErrorKind, Grid, Literal, Precision, Result, Tensor};
 
 /// Tiles of the smaller factor that the workgroups which run together share, at least.
@@ -150,10 +151,11 @@ fn run<B: Scalarwise>(
 /// `partial` has the axes batch, split, row and column.
 fn join<B: Scalarwise>(partial: &Tensor, result: Prepared, epilogue: Epilogue<'_, B>) -> Result<()> {
     let splits = partial.size(1);
-    let width = common_power_of_two(partial.size(3), 16 / partial.dtype().size());
+    let width = run_length(partial.size(3), 16 / partial.dtype().size(), partial.len());
     let runs = partial.len() / splits / width;
     let team = (partial.device().target().costs.processors * 512 / runs).min(splits / 4).clamp(1, 32);
-    let team = 1 << team.ilog2();
+    let team: usize = 1 << team.ilog2();
+    let team = settled("joining team", team, |&earlier| earlier.max(team) <= 4 * earlier.min(team));
     let views: SmallVec<[&Tensor; 4]> = result.views.iter().collect();
     let (outputs, addends) = views.split_at(epilogue.outputs);
     let sink = Sink { indexing: result.indexing.clone(), width, epilogue: epilogue.body };
@@ -233,8 +235,9 @@ fn launch<B: Scalarwise>(
 ) -> Result<()> {
     // A device that runs on the CPU gains less from this than it would lose by compiling more kernels.
     if !result.views[0].device().target().costs.is_cpu {
+        // An edge mask costs too little to compile a kernel without it for some of an extent's values.
         let [rows, columns, depth] = [(problem.rows, tiling.m), (problem.columns, tiling.n), (problem.depth, tiling.k)]
-            .map(|(extent, tile)| extent.is_multiple_of(tile));
+            .map(|(extent, tile)| !has_changed("extent", extent) && extent.is_multiple_of(tile));
         left.indexing.stays_inside = [true, rows, depth];
         right.indexing.stays_inside = [true, depth, columns];
         result.indexing.stays_inside = [true, rows, columns];
@@ -242,7 +245,8 @@ fn launch<B: Scalarwise>(
     let [down, across] = [problem.rows.div_ceil(tiling.m), problem.columns.div_ceil(tiling.n)];
     let views: SmallVec<[&Tensor; 4]> = result.views.iter().collect();
     let (outputs, addends) = views.split_at(epilogue.outputs);
-    let sink = Sink { width: result.width(), indexing: result.indexing.clone(), epilogue: epilogue.body };
+    let width = settled_at_most("stored run", result.width(), outputs[0].len());
+    let sink = Sink { width, indexing: result.indexing.clone(), epilogue: epilogue.body };
     macro_rules! launch {
         ($kernel:ident, $grid:expr $(, $more:expr)*) => {
             $kernel::launch(

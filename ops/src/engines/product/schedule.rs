@@ -5,7 +5,7 @@ use super::{
     streaming,
 };
 use std::fmt;
-use tilewright_runtime::{Costs, DType, Target, tile::Tiling};
+use tilewright_runtime::{Costs, DType, Target, capture::settled, tile::Tiling};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Schedule {
@@ -48,12 +48,14 @@ pub(super) struct Problem {
     pub is_fused: bool,
 }
 
-/// These three count launches. This is a second one, and the wait for the first to drain.
+/// These four count launches. This is a second one, and the wait for the first to drain.
 const JOIN: usize = 2;
 /// A fused product stays one launch, unless a split saves more than this.
 const FUSED_JOIN: usize = 10;
 /// Three more launches, each waiting for the one before.
 const SCALING: usize = 7;
+/// A schedule whose kernels exist is kept unless another saves more than this, and more than a fifth of its own time.
+const RECOMPILING: usize = 4;
 /// Scaling passes over the factors three times, at less than the memory's full speed.
 const SCALING_PASSES: f64 = 3.5;
 const MAX_PARTIAL_BYTES: usize = 32 << 20;
@@ -62,8 +64,18 @@ const NARROW_LOADS_PER_NS: usize = 9;
 const NARROW_STORES_PER_NS: usize = 14;
 
 pub(super) fn choose(problem: Problem, target: &Target) -> Schedule {
-    let estimates = candidates(problem, target).into_iter().map(|each| each.best_split(problem, &target.costs));
-    estimates.min_by_key(|&(time, _)| time).expect("no list of candidates is empty").1
+    let (candidates, costs) = (candidates(problem, target), &target.costs);
+    let estimates = candidates.iter().map(|each| each.best_split(problem, costs));
+    let (least, best) = estimates.min_by_key(|&(time, _)| time).expect("no list of candidates is empty");
+    let kernels = |schedule: Schedule| (schedule.method, schedule.tiling, schedule.splits > 1);
+    let best_with = |known| {
+        let estimates = candidates.iter().flat_map(|each| each.estimates(problem, costs));
+        estimates.filter(|&(_, schedule)| kernels(schedule) == known).min_by_key(|&(time, _)| time)
+    };
+    let slack = (RECOMPILING * costs.launch_ns).max(least / 5);
+    let serves = |&known: &_| best_with(known).is_some_and(|(time, _)| time.saturating_sub(least) <= slack);
+    let earlier = Some(settled("schedule", kernels(best), serves)).filter(|&known| known != kernels(best));
+    earlier.and_then(best_with).map_or(best, |(_, schedule)| schedule)
 }
 
 /// The best schedule in registers that splits the depth as `other` does.
@@ -141,16 +153,20 @@ impl Candidate {
     }
 
     fn best_split(&self, problem: Problem, costs: &Costs) -> (usize, Schedule) {
-        let whole = self.estimate(problem, costs, 1);
+        let mut estimates = self.estimates(problem, costs);
+        let whole = estimates.next().expect("the first is unsplit");
         if whole.0 <= problem.join_ns(costs) {
             return whole;
         }
-        // As many splits as give each processor a few workgroups, or fill it once or twice.
-        let counts = [1, 2, 4, self.resident, 2 * self.resident].map(|per_processor| {
+        estimates.fold(whole, |best, next| if next.0 < best.0 { next } else { best })
+    }
+
+    /// Unsplit, and then with as many splits as give each processor a few workgroups, or fill it once or twice.
+    fn estimates(&self, problem: Problem, costs: &Costs) -> impl Iterator<Item = (usize, Schedule)> {
+        let counts = [1, 2, 4, self.resident, 2 * self.resident].into_iter().map(move |per_processor| {
             (per_processor * costs.processors / self.tiles(problem)).min(self.most_splits(problem))
         });
-        let split = counts.into_iter().filter(|&count| count > 1).map(|count| self.estimate(problem, costs, count));
-        split.fold(whole, |best, next| if next.0 < best.0 { next } else { best })
+        [1].into_iter().chain(counts.filter(|&count| count > 1)).map(move |count| self.estimate(problem, costs, count))
     }
 
     /// The time and the schedule for at most this many splits.

@@ -3,7 +3,7 @@
 use super::{plan::Scope, schedule::Work};
 use crate::{
     engines::copy::copy_into,
-    engines::map::{common_power_of_two, is_large_transpose, widest},
+    engines::map::{is_large_transpose, run_length, widest},
     shape::{Dims, broadcast_stride, empty_like, memory_order},
 };
 use smallvec::SmallVec;
@@ -71,7 +71,7 @@ impl Arrangement {
         let others = kept.iter().chain(&reduced).filter(|&&axis| axis != inner);
         let multiples = others.fold(guide.offset() | inner.0, |all, &(_, axis)| all | stride(guide, rank, axis));
         let most = if stride(guide, rank, inner.1) > 1 { 1 } else { widest(guide.dtype()).min(8) };
-        Self { rank, kept, reduced, across, lanes: common_power_of_two(multiples, most) }
+        Self { rank, kept, reduced, across, lanes: run_length(multiples, most, guide.len()) }
     }
 
     /// The axes in the order of the kernel's views, each with whether it is reduced.

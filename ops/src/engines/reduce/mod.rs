@@ -29,7 +29,7 @@ use super::{
 use crate::shape;
 use axes::Arrangement;
 use plan::{Phase, ReductionPlan, Scope};
-use schedule::Teams;
+use schedule::{Schedule, Teams};
 use smallvec::SmallVec;
 use std::cell::RefCell;
 use streamed::{MERGED_ROWS, merge_states, streamed_reduction};
@@ -147,7 +147,7 @@ impl<B: Scalarwise> Reduction<'_, B> {
 
         let streams = tensors(self.sources).filter(|tensor| tensor.len() >= guide.len()).count();
         let work = arrangement.work(guide, streams, written.is_some());
-        let (teams, parts) = work.schedule(guide.device().target());
+        let Schedule { teams, parts, is_split } = work.schedule(guide.device().target());
         let teams = Teams { holds_rows: teams.holds_rows && matches!(portion, Portion::Whole), ..teams };
         let launches = Launches {
             inputs: borrowed(&inputs),
@@ -158,7 +158,7 @@ impl<B: Scalarwise> Reduction<'_, B> {
         let (states, plan) = ([self.fold.width(), parts, work.bundles * teams.slots()], self.plan(teams));
         let device = views[0].device();
         match portion {
-            Portion::Whole if parts == 1 => launches.launch(plan, &borrowed(&views), &[], 1),
+            Portion::Whole if !is_split => launches.launch(plan, &borrowed(&views), &[], 1),
             // Each workgroup that writes elements would otherwise merge all the parts for itself.
             Portion::Whole if teams.across && plan.writes_elements() && !is_ordered => {
                 let partials = launches.fold(device, &plan, states)?;

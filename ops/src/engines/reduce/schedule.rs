@@ -1,6 +1,7 @@
 //! Chooses how threads share the rows of a reduction.
 
 use tilewright_runtime::Target;
+use tilewright_runtime::capture::{WORTH_A_KERNEL, has_changed, settled};
 
 /// Elements that a thread keeps in registers at once, over all the tensors that it streams.
 const HELD_ELEMENTS: usize = 32;
@@ -10,6 +11,20 @@ const MOST_CHUNKS: usize = 16;
 const USUAL_THREADS: usize = 256;
 /// What one processor moves while the others are idle.
 const PROCESSOR_BYTES_PER_NS: usize = 64;
+/// So many batches of loads, one after another, take about as long as a few launches.
+const QUICK_ROUNDS: usize = 16;
+/// So many threads on each processor are over about as soon.
+const QUICK_THREADS: usize = 8192;
+
+/// How a reduction is shared out.
+#[derive(Clone, Copy)]
+pub(super) struct Schedule {
+    pub teams: Teams,
+    /// The workgroups that share each row.
+    pub parts: usize,
+    /// A second launch merges the parts. There may be only one.
+    pub is_split: bool,
+}
 
 /// A reduction, measured in chunks: the elements that one wide load gives.
 #[derive(Clone, Copy, Debug)]
@@ -57,8 +72,39 @@ impl Teams {
 }
 
 impl Work {
+    /// The best schedule, or one whose kernels exist if that is nearly as quick.
+    pub fn schedule(&self, target: &Target) -> Schedule {
+        let (mut teams, parts) = self.best(target);
+        let is_small = self.bundles.saturating_mul(self.chunks * self.lanes) < WORTH_A_KERNEL;
+        if has_changed("row", self.chunks) && is_small {
+            // A tile would not hold the next row that is longer.
+            teams = Teams { holds_rows: false, depth: teams.depth.max(self.most_depth().min(4)), ..teams };
+        }
+        let best = Schedule { teams, parts, is_split: parts > 1 };
+        let schedule = |(teams, is_split)| Schedule { teams, parts: if is_split { parts } else { 1 }, is_split };
+        let serves = |&(other, is_split): &(Teams, bool)| {
+            let ([rounds, threads], least) = (self.effort(schedule((other, is_split))), self.effort(best));
+            (other.across, other.lanes) == (self.across, self.lanes)
+                && (!other.holds_rows || teams.holds_rows && rounds == 1)
+                && (is_small || (other.holds_rows, is_split) == (teams.holds_rows, best.is_split))
+                && rounds <= QUICK_ROUNDS.max(2 * least[0])
+                && threads <= (QUICK_THREADS * target.costs.processors).max(least[1].saturating_mul(2))
+        };
+        schedule(settled("teams", (teams, best.is_split), serves))
+    }
+
+    /// How many batches a thread loads, and how many threads there are.
+    fn effort(&self, Schedule { teams, parts, .. }: Schedule) -> [usize; 2] {
+        let sharing = teams.members * parts;
+        [self.chunks.div_ceil(sharing * teams.depth), self.bundles.saturating_mul(sharing)]
+    }
+
+    fn most_depth(&self) -> usize {
+        (HELD_ELEMENTS / (self.lanes * self.streams.max(1))).clamp(2, MOST_CHUNKS)
+    }
+
     /// The teams, and among how many workgroups each row is split.
-    pub fn schedule(&self, target: &Target) -> (Teams, usize) {
+    fn best(&self, target: &Target) -> (Teams, usize) {
         let wide = self.teams(target, 128);
         match self.parts(&wide, target) {
             1 => (wide, 1),
@@ -83,8 +129,7 @@ impl Work {
 
     /// Where chunks lie across rows, neighbouring teams cover at least `run_bytes` of memory.
     fn teams(&self, target: &Target, run_bytes: usize) -> Teams {
-        let processors = target.costs.processors;
-        let most_depth = (HELD_ELEMENTS / (self.lanes * self.streams.max(1))).clamp(2, MOST_CHUNKS);
+        let (processors, most_depth) = (target.costs.processors, self.most_depth());
         let side_by_side = (run_bytes / self.chunk_bytes).min(32).min(self.neighbours.next_power_of_two());
         let least_count = if self.across { side_by_side } else { 1 };
         // Two workgroups on a processor hide each other's barriers, but one of 512 threads needs wide loads to keep it busy.

@@ -88,7 +88,7 @@ fn every_schedule_fits_the_device_and_leaves_no_thread_a_long_row_while_others_i
     let mut large = Target::interpreter();
     large.costs = tilewright_runtime::Costs::discrete(128, 48 << 10);
     for (target, work) in [large, Target::portable()].iter().flat_map(|t| assorted_work().map(move |work| (t, work))) {
-        let (teams, parts) = work.schedule(target);
+        let super::Schedule { teams, parts, .. } = work.schedule(target);
         let workgroups = work.bundles.div_ceil(teams.count) * parts;
         let context = format!("{work:?} gets {teams:?} in {parts} parts");
         assert!(

@@ -1,7 +1,7 @@
 //! The kernel for small windows: a thread takes a block of results, with every tap unrolled.
 
 use super::{Direction, Fold, Job, Task, axis::Course, fold::Partial, strip::Strip};
-use crate::engines::map::common_power_of_two;
+use crate::engines::map::run_length;
 use tilewright_runtime::{Result, prelude::*};
 
 /// The most taps of one result that are unrolled.
@@ -70,7 +70,7 @@ fn lanes(job: &Job<'_>, most: usize) -> usize {
         Some((slide, _)) if course.direction == Direction::Forward => (widest / slide.stride).max(2),
         _ => widest,
     };
-    common_power_of_two(out.size(3), 1 << lanes.min(most).ilog2())
+    run_length(out.size(3), 1 << lanes.min(most).ilog2(), out.len())
 }
 
 #[kernel]

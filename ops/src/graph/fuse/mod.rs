@@ -32,7 +32,14 @@ pub(super) fn steps_of<T>(capture: &Capture, work: impl FnOnce() -> T) -> (T, Ve
 }
 
 /// Fewer steps that give the storages in `kept` the same values, in an order in which they can run.
-pub(super) fn fuse(mut steps: Vec<FusionStep>, kept: FxHashSet<u64>, target: &Target) -> Vec<FusionStep> {
+///
+/// The storages in `resized` have had other sizes in earlier runs.
+pub(super) fn fuse(
+    mut steps: Vec<FusionStep>,
+    kept: FxHashSet<u64>,
+    resized: &FxHashSet<u64>,
+    target: &Target,
+) -> Vec<FusionStep> {
     sources::share_constants(&mut steps);
     sources::widen_where_read(&mut steps, target);
     drop_unused(&mut steps, &kept);
@@ -40,7 +47,7 @@ pub(super) fn fuse(mut steps: Vec<FusionStep>, kept: FxHashSet<u64>, target: &Ta
     for (position, step) in steps.iter().enumerate() {
         step.reads().for_each(|id| _ = readers.entry(id).or_default().insert(position));
     }
-    let mut fuser = Fuser { units: Vec::new(), writers: FxHashMap::default(), readers, kept, target };
+    let mut fuser = Fuser { units: Vec::new(), writers: FxHashMap::default(), readers, kept, resized, target };
     for step in steps {
         let last = fuser.units.len();
         fuser.units.push(None);
@@ -52,7 +59,7 @@ pub(super) fn fuse(mut steps: Vec<FusionStep>, kept: FxHashSet<u64>, target: &Ta
     drop_unused(&mut steps, &kept);
 
     let (writers, readers) = Default::default();
-    let mut fuser = Fuser { units: steps.iter().map(|_| None).collect(), writers, readers, kept, target };
+    let mut fuser = Fuser { units: steps.iter().map(|_| None).collect(), writers, readers, kept, resized, target };
     steps.into_iter().enumerate().for_each(|(position, step)| fuser.put(position, step));
     for later in 0..fuser.units.len() {
         (0..later).for_each(|earlier| _ = fuser.merge(earlier, later));
@@ -88,6 +95,7 @@ struct Fuser<'a> {
     /// And those of the steps that read it, with the ones still to come.
     readers: FxHashMap<u64, BTreeSet<usize>>,
     kept: FxHashSet<u64>,
+    resized: &'a FxHashSet<u64>,
     target: &'a Target,
 }
 
@@ -145,7 +153,10 @@ impl Fuser<'_> {
             (host, guest) if guest.is_map() => (host, guest),
             _ => return None,
         };
-        if host.is_map() && host.len() != guest.len() {
+        // Lengths that are equal only this once would make a kernel that no other size can use.
+        let is_resized =
+            |kernel: &Kernel| kernel.stores.iter().any(|store| self.resized.contains(&store.access.buffer.id()));
+        if host.is_map() && (host.len(), is_resized(host)) != (guest.len(), is_resized(guest)) {
             return None;
         }
         if slows_a_product(host, guest) {

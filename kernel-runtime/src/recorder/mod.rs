@@ -3,6 +3,10 @@
 //! A launch is queued on its device, or timed there, or only noted. Captures, exports, graphs, profiles and the tuner's
 //! trials are all made from this.
 
+mod choices;
+
+pub use choices::{Choices, WORTH_A_KERNEL, has_changed, settled, settled_at_most, settled_first};
+
 use crate::device::{Binding, Dispatch, Program, Storage};
 use crate::{Device, Error, ErrorKind, OperatorScope, Result};
 use rustc_hash::FxHashSet;
@@ -32,10 +36,13 @@ pub(crate) struct Mode {
     pub is_exact: bool,
     /// Work may note a description of itself in place of its launches.
     pub takes_descriptions: bool,
+    /// Work is offered its earlier [`Choices`].
+    pub has_choices: bool,
     pub is_timing: bool,
 }
 
-const PLAIN: Mode = Mode { noting: None, is_exact: false, takes_descriptions: false, is_timing: false };
+const PLAIN: Mode =
+    Mode { noting: None, is_exact: false, takes_descriptions: false, has_choices: false, is_timing: false };
 
 /// What a recording has noted.
 #[derive(Default)]
@@ -49,6 +56,7 @@ pub(crate) struct Notes {
 struct Recorder {
     notes: Notes,
     timed: Vec<Timed>,
+    chooser: Option<choices::Chooser>,
 }
 
 thread_local! {
@@ -226,7 +234,8 @@ pub(crate) struct Recording {
 
 impl Recording {
     pub fn begin(purpose: Purpose) -> Self {
-        let outer = MODE.replace(Mode { noting: Some(purpose), is_timing: mode().is_timing, ..PLAIN });
+        let Mode { has_choices, is_timing, .. } = mode();
+        let outer = MODE.replace(Mode { noting: Some(purpose), has_choices, is_timing, ..PLAIN });
         Self { outer: (outer, replace_notes(Notes::default())), _thread: PhantomData }
     }
 
