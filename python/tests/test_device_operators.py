@@ -263,6 +263,34 @@ def test_a_common_call_is_one_launch_and_runs_no_python(name, request):
     assert middle - before == tilewright.launch_count() - middle + 1
 
 
+@pytest.mark.parametrize("way", ["fused", "foreach"])
+def test_no_operator_of_a_transformers_training_step_runs_our_python(way):
+    layer = torch.nn.TransformerEncoderLayer(8, 2, 16, activation="gelu", batch_first=True).to(DEVICE)
+    optimizer, scaler = torch.optim.AdamW(layer.parameters(), **{way: True}), torch.amp.GradScaler(DEVICE, 4.0)
+    x, target, frames = torch.randn(2, 3, 8).to(DEVICE), torch.randint(8, [6]).to(DEVICE), set()
+
+    def step():
+        with torch.autocast(DEVICE, torch.float16):
+            loss = torch.nn.functional.cross_entropy(layer(x).flatten(0, 1), target)
+        scaler.scale(loss).backward()
+        scaler.unscale_(optimizer)
+        torch.nn.utils.clip_grad_norm_(layer.parameters(), 1.0)
+        scaler.step(optimizer)
+        scaler.update()
+
+    step()
+    before = layer.linear1.weight.cpu()
+    sys.setprofile(lambda frame, event, _: frames.add(f"{frame.f_globals['__name__']}.{frame.f_code.co_name}"))
+    try:
+        step()
+    finally:
+        sys.setprofile(None)
+    ours = {name for name in frames if name.startswith(("tilewright", "torch._decomp", "torch._refs"))}
+    # Each of these is called once in a step, and is no operator.
+    assert ours == {"tilewright.torch._module.get_amp_supported_dtype", "tilewright.torch._device.run_backward"}
+    assert not torch.equal(layer.linear1.weight.cpu(), before)
+
+
 def test_a_generator_of_the_cpu_seeds_the_device():
     def order(seed):
         return torch.randperm(20, generator=torch.Generator().manual_seed(seed), device=DEVICE).tolist()

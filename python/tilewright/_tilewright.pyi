@@ -55,7 +55,35 @@ class _Kernel:
     @property
     def is_view(self) -> bool: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
-    def each(self, *args: Any) -> list[torch.Tensor] | None: ...
+
+@final
+class _Foreach:
+    def __init__(self, single: _Kernel, in_turn: Callable[..., Any], crossing_lists: int) -> None: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+@final
+class _Autocast:
+    def __init__(self, operator: Callable[..., Any], policy: str, dispatch_key: object) -> None: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+@final
+class _Attention:
+    def __init__(
+        self,
+        forward: Callable[..., Any],
+        with_gradient: Callable[..., Any],
+        with_stored_scores: Callable[..., Any],
+        classes: tuple[type, ...],
+    ) -> None: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> torch.Tensor: ...
+
+@final
+class _AttentionGradient:
+    def __init__(
+        self, forward: Callable[..., Any], backward: Callable[..., Any], differentiable_backward: Callable[..., Any]
+    ) -> None: ...
+    def forward(self, context: Any, *args: Any) -> Any: ...
+    def backward(self, context: Any, *grads: Any) -> Any: ...
 
 @final
 class _Transfer:
@@ -80,7 +108,7 @@ class _Builder:
         stores: Sequence[_Variable],
         shown: Sequence[int],
         default_dtype: torch.dtype,
-        has_changing_sizes: bool,
+        awkward: Sequence[Sequence[int] | float | None] | None,
     ) -> _Fused: ...
 
 @final

@@ -3,10 +3,14 @@
 mod backward;
 mod forward;
 mod operators;
+mod padding;
 mod problem;
 mod scaled_dot_product;
 mod scores;
 mod spans;
 mod tiling;
 
-operators_in! { scaled_dot_product, operators }
+#[doc(hidden)]
+pub use problem::MOST_ATTENTION_DEPTH;
+
+operators_in! { scaled_dot_product, operators, padding }

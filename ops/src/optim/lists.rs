@@ -56,7 +56,7 @@ impl<R: Rule> Scalarwise for Scaled<R> {
     }
 }
 
-fn one_number(name: &str, tensor: &Tensor) -> Result<Tensor> {
+pub(super) fn one_number(name: &str, tensor: &Tensor) -> Result<Tensor> {
     if tensor.len() != 1 {
         return Err(Error::invalid(name, format!("has sizes {:?}, but must have one element", tensor.sizes())));
     }

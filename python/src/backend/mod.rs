@@ -1,9 +1,12 @@
 //! What `tilewright.torch` needs to be a PyTorch device: its tensors are PyTorch's own, and no Python runs in a call.
 
 mod addresses;
+mod attention;
+mod autocast;
 mod composed;
 mod dlpack;
 mod events;
+mod foreach;
 mod fused;
 mod generators;
 mod guard;
@@ -21,6 +24,10 @@ use pyo3::prelude::*;
 
 pub(crate) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<kernel::Kernel>()?;
+    module.add_class::<attention::Attention>()?;
+    module.add_class::<attention::AttentionGradient>()?;
+    module.add_class::<autocast::Autocast>()?;
+    module.add_class::<foreach::Foreach>()?;
     module.add_class::<transfers::Transfer>()?;
     module.add_class::<composed::Composed>()?;
     module.add_class::<fused::Builder>()?;

@@ -28,6 +28,16 @@ pub(super) fn describe_plain(tensor: &Bound<'_, PyAny>) -> PyResult<Option<Descr
     Ok((!is_pending).then_some(described))
 }
 
+/// Whether a tensor is on the device, and has the values that are stored.
+pub(super) fn is_plainly_ours(tensor: &Bound<'_, PyAny>) -> PyResult<bool> {
+    Ok(describe_plain(tensor)?.is_some_and(|described| described.place == Place::Device))
+}
+
+/// Whether a `torch.device` is of our type.
+pub(super) fn is_ours(device: &Bound<'_, PyAny>) -> PyResult<bool> {
+    device.getattr(intern!(device.py(), "type"))?.eq(intern!(device.py(), "tilewright"))
+}
+
 /// The same view of the same storage.
 pub(super) fn unwrap(object: &Bound<'_, PyAny>, uploads: Uploads) -> Result<Tensor> {
     let py = object.py();

@@ -12,7 +12,6 @@ from . import (  # noqa: F401
     _dispatch,
     _foreach,
     _memory,
-    _optimizers,
     _padded,
     _ranges,
     _tracing,

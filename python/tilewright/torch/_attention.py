@@ -1,19 +1,16 @@
 """Puts the fused kernels behind `scaled_dot_product_attention`. PyTorch lets only C++ add to its choice of kernels."""
 
+from itertools import compress
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch._subclasses import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
-from torch.autograd import forward_ad
 
-from .._tilewright import Error
+from .._tilewright import Error, _Attention, _AttentionGradient
 from ._table import AUTHORED, aten, native, untraced
 
-_MOST_DEPTH = 256
-_DTYPES = (torch.float16, torch.bfloat16, torch.float32)
-#: Another subclass would not know our operators.
 _CLASSES = (Tensor, torch.nn.Parameter, FakeTensor, FunctionalTensor)
 _PARAMETERS = """Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float dropout_p, Tensor? seed,
     bool is_causal, float? scale"""
@@ -46,75 +43,33 @@ def _traced_backward(grad: Tensor, out: Tensor, log_sums: Tensor, *rest: Any) ->
     return [gradient for gradient, is_wanted in zip(gradients, wanted, strict=False) if is_wanted]
 
 
-def _with_stored_scores(query: Tensor, key: Tensor, value: Tensor, *args: Any, **kwargs: Any) -> Any:
-    return _public.decompose(query, key, value, *args, **kwargs)
-
-
-class _Attention(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, *args: Any) -> Any:
-        query, key, value, mask, dropout_p, seed, is_causal, scale = args
-        out, log_sums = _forward(*args)
-        context.save_for_backward(out, log_sums, query, key, value, mask, seed)
-        context.options = dropout_p, is_causal, scale
-        return out
-
-    @staticmethod
-    def backward(context: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        (out, log_sums, *inputs, seed), (dropout_p, is_causal, scale) = context.saved_tensors, context.options
-        wanted = context.needs_input_grad[:4]
-        if not torch.is_grad_enabled():
-            found = _backward(grads[0], out, log_sums, *inputs, dropout_p, seed, is_causal, scale, wanted)
-        elif dropout_p:
-            raise Error("attention with dropout has second gradients only under `sdpa_kernel(SDPBackend.MATH)`")
-        else:
-            # One tensor may be given twice, and each of its uses has a gradient of its own.
-            inputs = [None if tensor is None else tensor.view_as(tensor) for tensor in inputs]
-            out = _with_stored_scores(*inputs, is_causal=is_causal, scale=scale, enable_gqa=inputs[0].dim() > 2)
-            sources = [tensor for tensor, is_wanted in zip(inputs, wanted, strict=True) if is_wanted]
-            found = torch.autograd.grad(out, sources, grads, create_graph=True)
-        each = iter(found)
-        return tuple(next(each) if is_wanted else None for is_wanted in context.needs_input_grad)
-
-
-def _is_wanted() -> bool:
-    """`sdpa_kernel` can ask for the plain formula, which is the only one that `torch.func` and export can follow."""
-    is_enabled = torch._C._get_flash_sdp_enabled() or torch._C._get_mem_efficient_sdp_enabled()
-    is_transformed = torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
-    return (is_enabled or not torch._C._get_math_sdp_enabled()) and not (
-        is_transformed or torch.compiler.is_exporting()
-    )
-
-
-def _suits(query: Tensor, key: Tensor, value: Tensor, enable_gqa: bool) -> bool:
-    sizes, key_sizes, value_sizes = query.shape, key.shape, value.shape
-    if type(query) not in _CLASSES or query.dtype not in _DTYPES or not len(sizes) == len(key_sizes) >= 2:
-        return False
-    has_its_heads = enable_gqa or len(sizes) == 2 or key_sizes[-3] == sizes[-3] or key_sizes[-3] == 1
-    is_broadcast = sizes[:-3] != key_sizes[:-3] or key_sizes[:-1] != value_sizes[:-1]
-    return has_its_heads and not is_broadcast and sizes[-1] <= _MOST_DEPTH and value_sizes[-1] <= _MOST_DEPTH
+@untraced
+def _with_stored_scores(*args: Any) -> Any:
+    *by_position, scale, enable_gqa = args
+    return _public.decompose(*by_position, scale=scale, enable_gqa=enable_gqa)
 
 
 @untraced
-def _attention(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attn_mask: Tensor | None = None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    *,
-    scale: float | None = None,
-    enable_gqa: bool = False,
-) -> Any:
-    if not (_suits(query, key, value, enable_gqa) and _is_wanted()):
-        return _with_stored_scores(
-            query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
-        )
-    seed = torch.randint(2**62, (), device=query.device) if dropout_p else None
-    args = query, key, value, attn_mask, dropout_p, seed, is_causal, scale
-    return _Attention.apply(*args) if torch.is_grad_enabled() else _forward(*args)[0]
+def _differentiable_backward(grad: Tensor, out: Tensor, log_sums: Tensor, *rest: Any) -> Any:
+    *inputs, dropout_p, _, is_causal, scale, wanted = rest
+    if dropout_p:
+        raise Error("attention with dropout has second gradients only under `sdpa_kernel(SDPBackend.MATH)`")
+    # One tensor may be given twice, and each of its uses has a gradient of its own.
+    inputs = [None if tensor is None else tensor.view_as(tensor) for tensor in inputs]
+    out = _with_stored_scores(*inputs, 0.0, is_causal, scale, inputs[0].dim() > 2)
+    return torch.autograd.grad(out, list(compress(inputs, wanted)), grad, create_graph=True)
 
+
+_gradient = _AttentionGradient(_forward._op, _backward._op, _differentiable_backward)
+
+
+class FusedAttention(torch.autograd.Function):
+    forward, backward = _gradient.forward, _gradient.backward
+
+
+# `Function.apply` only adds what `torch.func` needs, and that gets the plain formula.
+_with_gradient = super(torch.autograd.Function, FusedAttention).apply
+_attention = _Attention(_forward._op, _with_gradient, _with_stored_scores, _CLASSES)
 
 for _op, _traced in ((_forward, _traced_forward), (_backward, _traced_backward)):
     _own.impl(_op, native(_op), "PrivateUse1")

@@ -1,13 +1,9 @@
 """`torch.autocast`, by CUDA's lists: products in the chosen 16-bit dtype, and what needs range or accuracy in f32."""
 
-from collections.abc import Callable
-from functools import reduce
-from typing import Any
-
 import torch
-from torch import Tensor
 
-from ._table import NAME, Operator, has_kernel, overload, untraced
+from .._tilewright import _Autocast
+from ._table import has_kernel, overload
 
 _NARROW = """addbmm addmm addmv addr baddbmm bmm chain_matmul conv1d conv2d conv3d conv1d.padding conv2d.padding
     conv3d.padding conv_tbc conv_transpose1d conv_transpose2d.input conv_transpose3d.input convolution einsum gru_cell
@@ -28,41 +24,11 @@ _WIDE = """acos asin binary_cross_entropy binary_cross_entropy_with_logits cdist
 _LATER_WIDE = "linalg_matrix_sqrth rms_norm"
 _WIDEST = "addcdiv addcmul atan2 bilinear cross dot grid_sampler index_put scatter_add tensordot vdot"
 
-_KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastPrivateUse1)  # type: ignore[attr-defined]
+_KEY = torch._C.DispatchKey.AutocastPrivateUse1  # type: ignore[attr-defined]
 _operators, _all_others = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
 
-
-def _is_eligible(value: Any) -> bool:
-    is_float = isinstance(value, Tensor) and value.is_floating_point() and value.dtype != torch.float64
-    return is_float and value.device.type == NAME
-
-
-def _cast(value: Any, dtype: torch.dtype) -> Any:
-    if isinstance(value, list):
-        return [_cast(item, dtype) for item in value]
-    return value.to(dtype) if isinstance(value, Tensor) and value.dtype != dtype and _is_eligible(value) else value
-
-
-def _narrow(args: tuple[Any, ...]) -> torch.dtype:
-    return torch.get_autocast_dtype(NAME)
-
-
-def _widest(args: tuple[Any, ...]) -> torch.dtype:
-    return reduce(torch.promote_types, (value.dtype for value in args if _is_eligible(value)), _narrow(args))
-
-
-def _register(op: Operator, choose: Callable[[tuple[Any, ...]], torch.dtype]) -> None:
-    def run(*args: Any, **kwargs: Any) -> Any:
-        with torch._C._ExcludeDispatchKeyGuard(_KEY):
-            return op(*_cast(list(args), choose(args)), **kwargs)
-
-    _operators.impl(op, untraced(run), "AutocastPrivateUse1")
-
-
-_all_others.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
-for _names, _choose in ((_NARROW, _narrow), (_WIDE, lambda args: torch.float32), (_WIDEST, _widest)):
+_all_others.fallback(torch.library.fallthrough_kernel, _KEY.name)
+for _names, _policy in ((_NARROW, "narrow"), (_WIDE, "wide"), (_LATER_WIDE, "wide"), (_WIDEST, "widest")):
     for _op in filter(None, (overload(f"aten.{name}") for name in _names.split())):
-        _register(_op, _choose)
-for _op in filter(None, (overload(f"aten.{name}") for name in _LATER_WIDE.split())):
-    if has_kernel(_op, "AutocastCUDA"):
-        _register(_op, lambda args: torch.float32)
+        if _names is not _LATER_WIDE or has_kernel(_op, "AutocastCUDA"):
+            _operators.impl(_op, _Autocast(_op._op, _policy, _KEY), _KEY.name)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from .._tilewright import Error
+from .._tilewright import Error, _Kernel
 from ._checks import require
 from ._table import Operator, aten, kernel, untraced
 
@@ -25,6 +25,7 @@ _BY_POSITION = (
 )
 #: The position of `mask` among their arguments.
 _ATTENTIONS = {aten._transformer_encoder_layer_fwd.default: 18, aten._native_multi_head_attention.default: 9}
+_padding = _Kernel("tilewright.padding")
 
 
 class Padded(Tensor):
@@ -63,19 +64,8 @@ def _keywords(op: Operator, args: Sequence[Any]) -> dict[str, Any]:
     return dict(zip(names[_ATTENTIONS[op] :], args[_ATTENTIONS[op] :], strict=False))
 
 
-def _padding(op: str, input: Tensor, mask: Tensor) -> Tensor:
-    """Each sequence ends at the first position that `mask` leaves out."""
-    require(op, mask.dtype == torch.bool, f"`mask` is {mask.dtype}, but must be bool")
-    require(op, input.dim() == 3 and mask.shape == input.shape[:2], "takes sizes (N, L, D), and a mask of (N, L)")
-    return (~mask).cumsum(1) > 0
-
-
-@kernel(aten._nested_tensor_from_mask_left_aligned.default)
-def is_left_aligned(input: Tensor, mask: Tensor) -> bool:
-    return not (_padding("_nested_tensor_from_mask_left_aligned", input, mask) & mask).any()
-
-
 @kernel(aten._nested_tensor_from_mask.default)
 def nest(input: Tensor, mask: Tensor, mask_check: bool = True) -> Tensor:
-    require("_nested_tensor_from_mask", not mask_check or is_left_aligned(input, mask), "`mask` has gaps")
-    return Padded(input, _padding("_nested_tensor_from_mask", input, mask))
+    has_gaps = mask_check and not aten._nested_tensor_from_mask_left_aligned(input, mask)
+    require("_nested_tensor_from_mask", not has_gaps, "`mask` has gaps")
+    return Padded(input, _padding(input, mask))

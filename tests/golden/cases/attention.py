@@ -41,3 +41,11 @@ for name, factors, mask in (
 ):
     case("tilewright.attention.default", *factors, mask, 0.0, None, False, None).reference(forward).fails(name)
 case("tilewright.attention.default", *(randn(1, 257),) * 3, None, 0.0, None, False, None).unsupported("key")
+
+for kept in ([[1, 1, 0], [1, 1, 1]], [[1, 0, 1], [0, 0, 0]]):
+    case("tilewright.padding.default", randn(2, 3, 4), tensor(kept, b8)).reference(
+        lambda _, mask: (~mask).cumsum(1) > 0
+    )
+    case("_nested_tensor_from_mask_left_aligned", randn(2, 3, 4), tensor(kept, b8))
+case("_nested_tensor_from_mask_left_aligned", randn(2, 3, 4), randn(2, 4, dtype=b8)).fails("mask")
+case("_nested_tensor_from_mask_left_aligned", randn(2, 3), randn(2, 3, dtype=b8)).fails("t")
