@@ -100,3 +100,22 @@ fn every_schedule_fits_the_device_and_leaves_no_thread_a_long_row_while_others_i
         assert!(rounds <= 128 || 2 * workgroups >= target.costs.processors, "{context}");
     }
 }
+
+#[test]
+fn an_earlier_schedule_is_kept_only_for_work_that_it_can_do() {
+    let (mut random, choices) = (fastrand::Rng::with_seed(1), tilewright_runtime::capture::Choices::default());
+    let (target, mut kept) = (Target::h100(), 0);
+    for _ in 0..4000 {
+        let [bundles, chunks] = [14, 12].map(|bits| 1 + (random.usize(..1 << bits) >> random.u32(..4)));
+        let (across, lanes) = (random.bool(), 4 << random.u32(..2));
+        let (chunk_bytes, neighbours, writes_elements) = (2 * lanes, bundles, random.bool());
+        let work = Work { across, lanes, chunk_bytes, bundles, neighbours, chunks, streams: 1, writes_elements };
+        let super::Schedule { teams, parts, is_split } = choices.offer(random.u8(..), || work.schedule(&target));
+        kept += usize::from(teams != work.schedule(&target).teams);
+        let context = format!("{work:?} gets {teams:?} in {parts} parts");
+        assert_eq!((teams.across, teams.lanes), (across, lanes), "{context}");
+        assert!(is_split || parts == 1, "{context}");
+        assert!(!teams.holds_rows || !is_split && chunks <= teams.members * teams.depth, "{context}");
+    }
+    assert!(kept > 100, "only {kept} differ from the best");
+}
