@@ -1,6 +1,7 @@
 //! Values without their tensors' contents: what a plan is made for, and what it gives.
 
 use crate::Value;
+use smallvec::SmallVec;
 use std::hash::{Hash, Hasher};
 use tilewright_runtime::{Literal, Tensor};
 
@@ -86,10 +87,14 @@ pub(crate) fn hash_value(value: &Value, state: &mut impl Hasher) {
     }
 }
 
+/// The inputs of a plan.
+pub(crate) type Tensors<'a> = SmallVec<[&'a Tensor; 16]>;
+
 /// Adds the tensors of a value. None for a sparse tensor, which no plan takes.
-pub(crate) fn gather<'a>(value: &'a Value, tensors: &mut impl Extend<&'a Tensor>) -> Option<()> {
+#[inline]
+pub(crate) fn gather<'a>(value: &'a Value, tensors: &mut Tensors<'a>) -> Option<()> {
     match value {
-        Value::Tensor(tensor) => tensors.extend([tensor]),
+        Value::Tensor(tensor) => tensors.push(tensor),
         Value::List(items) => items.iter().try_for_each(|item| gather(item, tensors))?,
         Value::Sparse(_) => return None,
         _ => {}

@@ -9,8 +9,12 @@ use pyo3::types::{PyBool, PyComplex, PyFloat, PyInt, PyList, PyString, PyTuple};
 use tilewright::ops::Value;
 use tilewright::{Error, ErrorKind, Literal, Result};
 
+#[inline]
 pub(crate) fn from_python(object: &Bound<'_, PyAny>) -> Result<Value> {
-    from_python_with(object, item)
+    match object.cast_exact::<PyTensor>() {
+        Ok(tensor) => Ok(Value::Tensor(tensor.borrow().0.clone())),
+        Err(_) => from_python_with(object, item),
+    }
 }
 
 /// `item` converts all but a list.

@@ -20,29 +20,32 @@ const CAPACITY: usize = 1 << 16;
 /// What tells a plan from all others: the work, the device's settings, and the layouts of the inputs.
 pub struct PlanKey {
     /// All that the work and the settings feed a hasher, which tells them from others without owning them.
-    bytes: Bytes,
+    words: Words,
     /// Of those and the layouts, which the plan itself holds.
     hash: u64,
 }
 
-#[derive(Clone, Default, PartialEq)]
-struct Bytes(SmallVec<[u8; 256]>);
+/// A word for each number, which is quicker to write than its bytes.
+#[derive(Default)]
+struct Words(SmallVec<[u64; 32]>);
 
-impl Hasher for Bytes {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
-
-    /// Most are lengths and discriminants, which take one byte. The greatest byte announces a whole word.
-    fn write_usize(&mut self, number: usize) {
-        self.0.push(number.min(u8::MAX.into()) as u8);
-        if number >= u8::MAX.into() {
-            self.write(&number.to_ne_bytes());
+macro_rules! write_as_words {
+    ($($method:ident $number:ty),*) => {$(
+        #[inline]
+        fn $method(&mut self, number: $number) {
+            self.0.push(number as u64);
         }
-    }
+    )*};
+}
 
-    fn write_u8(&mut self, byte: u8) {
-        self.0.push(byte);
+impl Hasher for Words {
+    write_as_words!(write_u8 u8, write_u32 u32, write_u64 u64, write_usize usize);
+
+    fn write(&mut self, bytes: &[u8]) {
+        self.write_usize(bytes.len());
+        let (whole, rest) = bytes.as_chunks();
+        whole.iter().for_each(|&word| self.write_u64(u64::from_ne_bytes(word)));
+        self.write_u64(rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)));
     }
 
     fn finish(&self) -> u64 {
@@ -52,7 +55,7 @@ impl Hasher for Bytes {
 
 /// A plan, with whatever its maker wants to know about it beside its tensors.
 pub struct CachedPlan<Note: ?Sized = dyn Any + Send + Sync> {
-    key: Box<[u8]>,
+    key: Box<[u64]>,
     pub(super) plan: Plan,
     /// It must hold no tensor, or the device would never be freed.
     note: Note,
@@ -103,11 +106,11 @@ impl PlanKey {
     /// `work` must name the work, and hash all that it depends on besides the inputs' layouts.
     #[inline]
     pub fn new(device: &Device, work: impl Hash, inputs: &[&Tensor]) -> Self {
-        let (mut bytes, mut hasher) = (Bytes::default(), FxHasher::default());
-        (work, device.modes()).hash(&mut bytes);
-        hasher.write(&bytes.0);
+        let (mut words, mut hasher) = (Words::default(), FxHasher::default());
+        (work, device.modes()).hash(&mut words);
+        hasher.write_u64(words.finish());
         inputs.iter().for_each(|input| input.layout().hash(&mut hasher));
-        Self { bytes, hash: hasher.finish() }
+        Self { words, hash: hasher.finish() }
     }
 
     /// The plan that was [kept](Self::keep) with this key, if the device still has it and it fits the inputs.
@@ -122,7 +125,7 @@ impl PlanKey {
     }
 
     pub(super) fn keep_plan(&self, device: &Device, plan: Plan, note: impl Any + Send + Sync) -> Arc<CachedPlan> {
-        let cached: Arc<CachedPlan> = Arc::new(CachedPlan { key: self.bytes.0[..].into(), plan, note });
+        let cached: Arc<CachedPlan> = Arc::new(CachedPlan { key: self.words.0[..].into(), plan, note });
         self.remember(device, Known::Planned(cached.clone()));
         cached
     }
@@ -130,7 +133,7 @@ impl PlanKey {
     #[inline]
     pub(super) fn look_up(&self, device: &Device) -> Option<Known> {
         let known = device.attached::<PlanCache>().0.read().get(self.hash)?.clone();
-        Some(known).filter(|known| !matches!(known, Known::Planned(cached) if *cached.key != *self.bytes.0))
+        Some(known).filter(|known| !matches!(known, Known::Planned(cached) if *cached.key != *self.words.0))
     }
 
     pub(super) fn remember(&self, device: &Device, known: Known) {
@@ -204,20 +207,19 @@ impl<T> Lru<T> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Bytes, Lru};
-    use std::hash::Hash;
+    use super::{Lru, Words};
+    use std::{collections::BTreeSet, hash::Hash};
 
     #[test]
-    fn short_and_long_numbers_never_spell_the_same_key() {
-        let numbers = [0, 1, 254, 255, 256, 0xffff, usize::MAX];
-        let spelled = |pair: (usize, usize)| {
-            let mut bytes = Bytes::default();
-            pair.hash(&mut bytes);
-            bytes.0
+    fn different_texts_never_spell_the_same_key() {
+        let texts = ["", "\0", "a", "\0a", "a\0", "eight by", "eight by\0", "eight byt", "eight bytes"];
+        let spelled = |pair: (&str, &str)| {
+            let mut words = Words::default();
+            pair.hash(&mut words);
+            words.0
         };
-        let keys =
-            std::collections::BTreeSet::from_iter(numbers.iter().flat_map(|&a| numbers.map(|b| spelled((a, b)))));
-        assert_eq!(keys.len(), numbers.len().pow(2));
+        let keys = BTreeSet::from_iter(texts.iter().flat_map(|&a| texts.map(|b| spelled((a, b)))));
+        assert_eq!(keys.len(), texts.len().pow(2));
     }
 
     #[test]

@@ -108,7 +108,7 @@ impl Plan {
     #[inline]
     pub fn slots<'a>(&self, inputs: impl Iterator<Item = Cow<'a, Arc<Storage>>>) -> Slots<'a> {
         let mut slots = Slots::with_capacity(self.inputs.len() + self.temporaries.len());
-        slots.extend(inputs.map(Some));
+        inputs.for_each(|input| slots.push(Some(input)));
         slots
     }
 

@@ -3,11 +3,10 @@
 use super::{Graph, Node, Variable, resizing::Outline, trace::Trace, values::Values};
 use crate::{
     Value,
-    form::{Form, gather, hash_value, tensors_in},
+    form::{Form, Tensors, gather, hash_value, tensors_in},
     promotion::{default_float, with_default_float},
 };
 use rustc_hash::FxBuildHasher;
-use smallvec::SmallVec;
 use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -71,8 +70,8 @@ struct Given<'a> {
 
 impl<'a> Given<'a> {
     /// None if one of them is sparse.
-    fn tensors(&self) -> Option<SmallVec<[&'a Tensor; 16]>> {
-        let mut tensors = SmallVec::with_capacity(self.reads.len());
+    fn tensors(&self) -> Option<Tensors<'a>> {
+        let mut tensors = Tensors::with_capacity(self.reads.len());
         self.reads.iter().try_for_each(|&variable| gather(self.values.get(variable), &mut tensors))?;
         Some(tensors)
     }
@@ -82,7 +81,14 @@ impl Hash for Given<'_> {
     /// Of two lists from one start the longer begins with the shorter, so their lengths tell them apart.
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.reads.len().hash(state);
-        self.reads.iter().for_each(|&variable| hash_value(self.values.get(variable), state));
+        for (position, &variable) in self.reads.iter().enumerate() {
+            // Nearly all are tensors, which the key tells apart by their layouts.
+            let value = self.values.get(variable);
+            if !matches!(value, Value::Tensor(_)) {
+                position.hash(state);
+                hash_value(value, state);
+            }
+        }
     }
 }
 

@@ -49,6 +49,7 @@ impl<'a> Values<'a> {
         &self.inputs
     }
 
+    #[inline]
     pub fn get(&self, variable: Variable) -> &Value {
         match variable {
             Variable(Origin::Input(position)) => &self.inputs[position],

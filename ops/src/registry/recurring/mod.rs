@@ -4,8 +4,7 @@
 mod tests;
 
 use super::{Operator, Value};
-use crate::form::{Form, gather, hash_all, hash_value, tensors_in};
-use smallvec::SmallVec;
+use crate::form::{Form, Tensors, gather, hash_all, hash_value, tensors_in};
 use std::hash::{Hash, Hasher};
 use tilewright_runtime::{Device, Result, Tensor, capture::replay_recurring};
 
@@ -19,7 +18,7 @@ pub(super) struct Call<'a> {
 impl Call<'_> {
     /// None if there is no plan for this call, and nothing has run.
     pub fn replay(&self, device: &Device) -> Option<Result<Value>> {
-        let mut tensors = SmallVec::<[&Tensor; 8]>::new();
+        let mut tensors = Tensors::new();
         let keywords = self.kwargs.iter().map(|(_, value)| value);
         self.args.iter().chain(keywords).try_for_each(|value| gather(value, &mut tensors))?;
         let finish = |outputs: Vec<Tensor>, form: &Form| form.filled(&mut outputs.into_iter());
