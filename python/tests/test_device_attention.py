@@ -14,7 +14,18 @@ DEVICE = "tilewright"
 attend = F.scaled_dot_product_attention
 pytestmark = pytest.mark.interpreter
 
+
+def repeated(heads, axis=2):
+    """Twice as many, as Hugging Face's models make them."""
+    sizes = list(heads.shape)
+    sizes.insert(axis, 2)
+    return heads.unsqueeze(axis).expand(sizes).flatten(1, 2)
+
+
 CALLS = {
+    "repeated heads": lambda q, k, v, bias: attend(q, repeated(k[:, :2]), repeated(v[:, 2:]), bias),
+    "tiled heads": lambda q, k, v, bias: attend(q, repeated(k[:, :2], 1), repeated(v[:, :2], 1)),
+    "only the keys repeated": lambda q, k, v, bias: attend(q, repeated(k[:, :2]), v),
     "grouped and causal": lambda q, k, v, bias: attend(q, k[:, :2], v[:, :2], is_causal=True, enable_gqa=True),
     "a learnt bias": lambda q, k, v, bias: attend(q, k, v, bias, scale=0.3),
     "a row that sees nothing": lambda q, k, v, bias: attend(q, k, v, (bias > 0) & (bias[..., :1] > 0)),
@@ -64,6 +75,20 @@ def test_it_is_one_launch(backend, mode):
         before = tilewright.launch_count()
         call(q, k, v)
     assert tilewright.launch_count() == before + 1
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_graph_does_not_copy_the_heads_that_a_model_repeats(dynamic):
+    def call(q, k, v):
+        return attend(q, repeated(k), repeated(v))
+
+    torch._dynamo.reset()
+    theirs = torch.randn(2, 4, 5, 8), torch.randn(2, 2, 7, 8), torch.randn(2, 2, 7, 8)
+    ours, fused = [tensor.to(DEVICE) for tensor in theirs], torch.compile(call, backend=DEVICE, dynamic=dynamic)
+    before = tilewright.launch_count()
+    result = fused(*ours)
+    assert tilewright.launch_count() == before + 1
+    assert_close(result.cpu(), call(*theirs))
 
 
 @pytest.mark.parametrize("backend", [None, "tilewright"])

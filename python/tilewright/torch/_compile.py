@@ -21,6 +21,7 @@ from ._in_place import base
 from ._lowering import can_lower
 from ._program import Program, log
 from ._recompute import recompute_elementwise
+from ._repeated_heads import read_heads_in_groups
 from ._table import COMPOSITIONS, NAME, Function, Operator, aten, is_pending
 
 _MODES = ("default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
@@ -112,6 +113,7 @@ class _Compiler:
 
     def runner(self, module: fx.GraphModule, visible: slice, is_backward: bool) -> Function:
         default_dtype = self.default_dtype
+        read_heads_in_groups(module.graph)
 
         # Constants are uploaded at the first call, since PyTorch makes no real tensors while it compiles.
         @cache
