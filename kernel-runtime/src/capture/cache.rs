@@ -67,10 +67,10 @@ impl CachedPlan {
         self.note.downcast_ref()
     }
 
-    /// None unless the inputs have the layouts of its placeholders, and it writes none of them.
+    /// None unless the inputs have the layouts of its placeholders, and those that it writes are apart. It must then be run.
     pub fn bind(self: Arc<Self>, device: &Device, inputs: &[&Tensor]) -> Option<BoundPlan> {
-        let suits = !self.plan.writes_inputs() && self.plan.fits(device, inputs);
-        let slots = suits.then(|| self.plan.slots(inputs.iter().map(|input| Cow::Owned(input.storage().clone()))))?;
+        self.plan.fits(device, inputs).then(|| self.plan.forget_faults(inputs))?;
+        let slots = self.plan.slots(inputs.iter().map(|input| Cow::Owned(input.storage().clone())));
         Some(BoundPlan { cached: self, slots })
     }
 }

@@ -98,10 +98,15 @@ impl Plan {
 
     /// The inputs must [fit](Self::fits).
     pub fn run(&self, device: &Device, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
+        self.forget_faults(inputs);
+        self.run_on(device, &mut self.slots(inputs.iter().map(|input| Cow::Borrowed(input.storage()))))
+    }
+
+    /// Those of the inputs that a run is about to overwrite.
+    pub fn forget_faults(&self, inputs: &[&Tensor]) {
         // A storage that is longer than its placeholder keeps the rest of its contents.
         let whole = self.overwritten.iter().filter(|&&at| inputs[at].storage_bytes() == self.inputs[at].1);
         whole.for_each(|&at| inputs[at].forget_faults());
-        self.run_on(device, &mut self.slots(inputs.iter().map(|input| Cow::Borrowed(input.storage()))))
     }
 
     /// The inputs' storages, with room for the others.

@@ -15,11 +15,14 @@ pub struct Replay {
 impl Replay {
     /// Every tensor must be a placeholder. The inputs have a storage each, which no launch may write.
     pub fn new(device: &Device, inputs: &[Tensor], launches: Vec<Launch>, outputs: &[Tensor]) -> Result<Self> {
-        let plan = Plan::new(device, inputs, launches, outputs)?;
-        if plan.writes_inputs() {
-            return Err(shared_or_written());
-        }
-        Ok(Self { device: device.clone(), plan })
+        let replay = Self::writing(device, inputs, launches, outputs)?;
+        if replay.plan.writes_inputs() { Err(shared_or_written()) } else { Ok(replay) }
+    }
+
+    /// As [`new`](Self::new), but launches may write inputs. Those must then share their storage with no other.
+    #[doc(hidden)]
+    pub fn writing(device: &Device, inputs: &[Tensor], launches: Vec<Launch>, outputs: &[Tensor]) -> Result<Self> {
+        Ok(Self { device: device.clone(), plan: Plan::new(device, inputs, launches, outputs)? })
     }
 
     /// Queues the launches. The inputs must have the layouts of the placeholders, and may share storage.

@@ -8,6 +8,7 @@ use crate::{
 };
 use rustc_hash::FxBuildHasher;
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{OnceLock, PoisonError, RwLock};
@@ -46,10 +47,18 @@ struct Resizing {
 
 #[derive(Default)]
 struct Start {
-    /// What a stretch reads from before it. There are several lists only if it has ended at different nodes.
-    reads: RwLock<Vec<Vec<Variable>>>,
+    /// There are several only if a stretch has ended at different nodes. The longest come first.
+    needs: RwLock<Vec<Needs>>,
     /// A hash of the sizes of the first plan. Only those are compiled into kernels.
     first_sizes: OnceLock<u64>,
+}
+
+/// What a stretch takes from before it.
+#[derive(Clone, PartialEq)]
+struct Needs {
+    reads: Vec<Variable>,
+    /// It may write those, and so suits only tensors that are apart.
+    may_write: bool,
 }
 
 /// The nodes that one plan covers. It is that plan's note.
@@ -152,15 +161,16 @@ impl CompiledGraph {
         Ok(values.outputs())
     }
 
-    fn key(&self, start: usize, given: &Given<'_>, tensors: &[&Tensor]) -> PlanKey {
-        PlanKey::new(&self.device, ("graph", self.id, start, given), tensors)
+    fn key(&self, start: usize, may_write: bool, given: &Given<'_>, tensors: &[&Tensor]) -> PlanKey {
+        PlanKey::new(&self.device, ("graph", self.id, start, may_write, given), tensors)
     }
 
     fn find_plan(&self, start: usize, values: &Values<'_>) -> Option<BoundPlan> {
-        self.starts[start].reads.read().unwrap_or_else(PoisonError::into_inner).iter().rev().find_map(|reads| {
+        let known = self.starts[start].needs.read().unwrap_or_else(PoisonError::into_inner);
+        known.iter().find_map(|Needs { reads, may_write }| {
             let given = Given { reads, values };
             let tensors = given.tensors()?;
-            self.key(start, &given, &tensors).find(&self.device, &tensors)
+            self.key(start, *may_write, &given, &tensors).find(&self.device, &tensors)
         })
     }
 
@@ -194,7 +204,7 @@ impl CompiledGraph {
         drop(capture);
         let (mut values, mut position) = (Values::unchecked(&self.graph, examples.into()), 0);
         while position < self.graph.nodes.len() {
-            let (_, Stretch { end, is_cut_short, results, .. }, outputs) = self.trace(position, &values).ok()?;
+            let (_, Stretch { end, is_cut_short, results, .. }, outputs) = self.trace(position, true, &values).ok()?;
             let mut outputs = outputs.into_iter();
             values.set(results.iter().map(|(variable, form)| (*variable, form.filled(&mut outputs))));
             position = end + usize::from(is_cut_short);
@@ -208,10 +218,10 @@ impl CompiledGraph {
     }
 
     /// The launches of the longest stretch from `start` on, and the placeholders of its results.
-    fn trace(&self, start: usize, given: &Values<'_>) -> Result<(Replay, Stretch, Vec<Tensor>)> {
+    fn trace(&self, start: usize, may_write: bool, given: &Values<'_>) -> Result<(Replay, Stretch, Vec<Tensor>)> {
         let limit = self.graph.nodes.len().min(start + LONGEST_STRETCH);
         let may_change = self.has_changing_sizes || self.starts[start].first_sizes.get().is_some();
-        let mut trace = Trace::begin(&self.device, self.choices().filter(|_| may_change))?;
+        let mut trace = Trace::begin(&self.device, self.choices().filter(|_| may_change), may_write)?;
         let end = (start..limit).find(|&at| !trace.add(at, &self.graph.nodes[at], given)).unwrap_or(limit);
 
         let (mut results, mut outputs) = (Vec::new(), Vec::new());
@@ -231,15 +241,21 @@ impl CompiledGraph {
         if start == 0 {
             self.prepare_for_other_sizes(real.inputs());
         }
-        let (replay, stretch, _) = self.trace(start, real)?;
-        let reads = stretch.reads.clone();
-        let given = Given { reads: &reads, values: real };
-        let tensors = given.tensors().expect("no sparse tensor is traced");
-        let mut known = self.starts[start].reads.write().unwrap_or_else(PoisonError::into_inner);
-        if !known.contains(&reads) {
-            known.push(reads.clone());
+        for may_write in [true, false] {
+            let (replay, stretch, _) = self.trace(start, may_write, real)?;
+            let needs = Needs { reads: stretch.reads.clone(), may_write };
+            let given = Given { reads: &needs.reads, values: real };
+            let tensors = given.tensors().expect("no sparse tensor is traced");
+            let plan = self.key(start, may_write, &given, &tensors).keep(replay, stretch);
+            if let Some(bound) = plan.bind(&self.device, &tensors) {
+                let mut known = self.starts[start].needs.write().unwrap_or_else(PoisonError::into_inner);
+                if !known.contains(&needs) {
+                    known.push(needs.clone());
+                    known.sort_by_key(|needs| Reverse((needs.may_write, needs.reads.len())));
+                }
+                return Ok(bound);
+            }
         }
-        let plan = self.key(start, &given, &tensors).keep(replay, stretch);
-        plan.bind(&self.device, &tensors).ok_or_else(|| Error::invalid("inputs", "are not all of the graph's device"))
+        Err(Error::invalid("inputs", "are not all of the graph's device"))
     }
 }

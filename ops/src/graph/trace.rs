@@ -23,6 +23,7 @@ pub(super) struct Trace<'a> {
     device: &'a Device,
     capture: Capture,
     choices: Option<&'a Choices>,
+    may_write_inputs: bool,
     /// The variables from before the stretch that it reads, and a placeholder for each of their tensors.
     pub reads: Vec<Variable>,
     pub inputs: Vec<Tensor>,
@@ -33,12 +34,13 @@ pub(super) struct Trace<'a> {
 }
 
 impl<'a> Trace<'a> {
-    pub fn begin(device: &'a Device, choices: Option<&'a Choices>) -> Result<Self> {
+    pub fn begin(device: &'a Device, choices: Option<&'a Choices>, may_write_inputs: bool) -> Result<Self> {
         let (capture, writers) = (Capture::begin()?, FxHashMap::default());
         Ok(Self {
             device,
             capture,
             choices,
+            may_write_inputs,
             reads: vec![],
             inputs: vec![],
             values: BTreeMap::new(),
@@ -47,8 +49,8 @@ impl<'a> Trace<'a> {
         })
     }
 
-    /// Adds a node, unless it must run as a plain operator: because it needs real data, writes to a tensor from before the
-    /// stretch, draws random numbers, or fails.
+    /// Adds a node, unless it must run as a plain operator: because it needs real data, writes to a part of a tensor that
+    /// the stretch has used, draws random numbers, or fails.
     pub fn add(&mut self, position: usize, node: &Node, real: &Values<'_>) -> bool {
         let (reads, inputs, steps) = (self.reads.len(), self.inputs.len(), self.steps.len());
         let is_added = with_choices(self.choices, [position, 0], || self.try_to_add(node, real)).is_some();
@@ -74,7 +76,10 @@ impl<'a> Trace<'a> {
         };
         let resized = steps.iter().filter(is_resized).flat_map(FusionStep::writes).collect();
         let mut launches = Vec::new();
-        for step in fuse(steps, outputs.iter().map(Tensor::storage_id).collect(), &resized, device.target()) {
+        let written = inputs.iter().filter(|input| writers.contains_key(&input.storage_id()));
+        let kept = outputs.iter().chain(written).map(Tensor::storage_id).collect();
+        for step in fuse(steps, kept, &Vec::from_iter(inputs.iter().map(Tensor::storage_id)), &resized, device.target())
+        {
             let writer = writer(&step);
             launches.extend(match step {
                 FusionStep::Kernel(kernel) => {
@@ -85,7 +90,7 @@ impl<'a> Trace<'a> {
                 FusionStep::Opaque(launches) => launches,
             });
         }
-        Replay::new(device, &inputs, launches, outputs)
+        Replay::writing(device, &inputs, launches, outputs)
     }
 
     fn try_to_add(&mut self, node: &Node, real: &Values<'_>) -> Option<()> {
@@ -102,9 +107,10 @@ impl<'a> Trace<'a> {
             arguments.iter_mut().flat_map(tensors_in).map(|tensor| tensor.storage_id()).collect();
         let (results, mut steps) = fuse::steps_of(&self.capture, || node.run(self.device, &arguments));
         let mut results = results.ok().filter(|results| results.iter().all(|result| Form::of(result).is_some()))?;
-        if steps.iter().flat_map(FusionStep::writes).any(|id| earlier.contains(&id)) {
+        let rewritten = Vec::from_iter(steps.iter().flat_map(FusionStep::writes).filter(|id| earlier.contains(id)));
+        if !rewritten.iter().all(|&id| self.may_write(id)) {
             self.write_elsewhere(&earlier, &mut steps, &mut results)?;
-        } else if !writes_each_once(&steps) {
+        } else if !rewritten.is_empty() || !writes_each_once(&steps) {
             let again = node.run(self.device, &arguments);
             steps = vec![FusionStep::Opaque(self.capture.take())];
             results = again.ok()?;
@@ -112,6 +118,12 @@ impl<'a> Trace<'a> {
         self.steps.append(&mut steps);
         self.values.extend(node.results().zip(results));
         Some(())
+    }
+
+    /// An input that no step has used yet may be written: to those that follow, it is as if that step had made it.
+    fn may_write(&self, id: u64) -> bool {
+        let is_used = || self.steps.iter().any(|step| step.reads().chain(step.writes()).any(|used| used == id));
+        self.may_write_inputs && self.inputs.iter().any(|input| input.storage_id() == id) && !is_used()
     }
 
     fn import(&mut self, variable: Variable, real: &Value) -> Option<()> {

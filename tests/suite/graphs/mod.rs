@@ -5,6 +5,7 @@ mod random;
 mod resizing;
 mod rules;
 mod text;
+mod writes;
 
 use tilewright::{
     DType, Device, Tensor,

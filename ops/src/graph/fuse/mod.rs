@@ -33,14 +33,15 @@ pub(super) fn steps_of<T>(capture: &Capture, work: impl FnOnce() -> T) -> (T, Ve
 
 /// Fewer steps that give the storages in `kept` the same values, in an order in which they can run.
 ///
-/// The storages in `resized` have had other sizes in earlier runs.
+/// A step may write only a part of one of the `inputs`. The storages in `resized` have had other sizes in earlier runs.
 pub(super) fn fuse(
     mut steps: Vec<FusionStep>,
     kept: FxHashSet<u64>,
+    inputs: &[u64],
     resized: &FxHashSet<u64>,
     target: &Target,
 ) -> Vec<FusionStep> {
-    sources::share_constants(&mut steps);
+    sources::share_constants(&mut steps, inputs);
     sources::widen_where_read(&mut steps, target);
     drop_unused(&mut steps, &kept);
     let mut readers = FxHashMap::<u64, BTreeSet<usize>>::default();

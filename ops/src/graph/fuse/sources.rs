@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use tilewright_runtime::{Target, capture::Launch};
 
 /// Launches that read nothing and are alike write the same, as when each layer of a model counts its positions.
-pub(super) fn share_constants(steps: &mut [FusionStep]) {
+pub(super) fn share_constants(steps: &mut [FusionStep], inputs: &[u64]) {
     // Each kind of launch, with the first of its results that a kernel loads.
     let mut kinds = Vec::<(&Launch, Option<Buffer>)>::new();
     let mut kind_of = FxHashMap::<u64, usize>::default();
@@ -14,7 +14,7 @@ pub(super) fn share_constants(steps: &mut [FusionStep]) {
             FusionStep::Opaque(launches) => {
                 let [launch] = &launches[..] else { continue };
                 let [written] = Vec::from_iter(launch.storages())[..] else { continue };
-                if written.is_written {
+                if written.is_written && !inputs.contains(&written.id) {
                     let kind = kinds.iter().position(|(known, _)| known.is_like(launch)).unwrap_or(kinds.len());
                     kinds.resize(kinds.len().max(kind + 1), (launch, None));
                     kind_of.insert(written.id, kind);
