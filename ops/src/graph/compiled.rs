@@ -1,6 +1,11 @@
 //! Plans a graph for the layouts that it is given, and replays the plans.
 
-use super::{Graph, Node, Variable, resizing::Outline, trace::Trace, values::Values};
+use super::{
+    Graph, Node, Variable,
+    resizing::{Outline, Resizing},
+    trace::Trace,
+    values::Values,
+};
 use crate::{
     Value,
     form::{Form, Tensors, gather, hash_value, tensors_in},
@@ -12,8 +17,8 @@ use std::cmp::Reverse;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{OnceLock, PoisonError, RwLock};
-use tilewright_runtime::capture::{BoundPlan, Capture, Choices, PlanKey, Replay};
-use tilewright_runtime::{DType, Device, Error, Result, Tensor, tune};
+use tilewright_runtime::capture::{BoundPlan, Capture, PlanKey, Replay};
+use tilewright_runtime::{DType, Device, Error, Result, Tensor};
 
 /// The most nodes that are planned together, since the time that takes grows faster than their number.
 const LONGEST_STRETCH: usize = 512;
@@ -33,16 +38,6 @@ pub struct CompiledGraph {
     /// For each node, what is known of the stretches that start there.
     starts: Vec<Start>,
     resizing: Resizing,
-}
-
-/// What lets new sizes use the kernels of earlier ones.
-#[derive(Default)]
-struct Resizing {
-    first: OnceLock<Vec<Outline>>,
-    /// Given by a caller that knows which sizes will change, and else made from the first two that differ.
-    awkward: OnceLock<Vec<Outline>>,
-    is_rehearsed: OnceLock<()>,
-    choices: Choices,
 }
 
 #[derive(Default)]
@@ -120,7 +115,7 @@ impl CompiledGraph {
     #[doc(hidden)]
     #[must_use]
     pub fn with_awkward_sizes(self, inputs: Vec<Outline>) -> Self {
-        Self { resizing: Resizing { awkward: inputs.into(), ..Resizing::default() }, ..self.with_changing_sizes() }
+        Self { resizing: Resizing::with_awkward(inputs), ..self.with_changing_sizes() }
     }
 
     /// The graph that this runs.
@@ -174,28 +169,6 @@ impl CompiledGraph {
         })
     }
 
-    /// None where each size must get the same bits whatever came before it, or the kernel that is measured to be best.
-    fn choices(&self) -> Option<&Choices> {
-        let is_each_apart = self.device.is_deterministic() || tune::settings(&self.device).is_some();
-        (!is_each_apart).then_some(&self.resizing.choices)
-    }
-
-    /// Plans for awkward sizes, as soon as it is known which sizes change.
-    fn prepare_for_other_sizes(&self, inputs: &[Value]) {
-        let Resizing { first, awkward, is_rehearsed, .. } = &self.resizing;
-        let outlines = Vec::from_iter(inputs.iter().map(Outline::of));
-        let first = first.get_or_init(|| outlines.clone());
-        let is_resized = |(own, first): (&Outline, &Outline)| matches!(own, Outline::Sizes(_)) && own != first;
-        if outlines.iter().zip(first).any(is_resized) {
-            awkward
-                .get_or_init(|| outlines.into_iter().zip(first).map(|(own, first)| own.made_awkward(first)).collect());
-        }
-        if let Some(awkward) = awkward.get().filter(|_| self.choices().is_some()) {
-            // The graph may not take those sizes. Its real ones then settle the choices by themselves.
-            is_rehearsed.get_or_init(|| _ = self.rehearse(awkward, inputs));
-        }
-    }
-
     /// Plans the graph on placeholders, and runs nothing.
     fn rehearse(&self, outlines: &[Outline], models: &[Value]) -> Option<()> {
         let capture = Capture::begin().ok()?;
@@ -221,7 +194,8 @@ impl CompiledGraph {
     fn trace(&self, start: usize, may_write: bool, given: &Values<'_>) -> Result<(Replay, Stretch, Vec<Tensor>)> {
         let limit = self.graph.nodes.len().min(start + LONGEST_STRETCH);
         let may_change = self.has_changing_sizes || self.starts[start].first_sizes.get().is_some();
-        let mut trace = Trace::begin(&self.device, self.choices().filter(|_| may_change), may_write)?;
+        let mut trace =
+            Trace::begin(&self.device, self.resizing.choices(&self.device).filter(|_| may_change), may_write)?;
         let end = (start..limit).find(|&at| !trace.add(at, &self.graph.nodes[at], given)).unwrap_or(limit);
 
         let (mut results, mut outputs) = (Vec::new(), Vec::new());
@@ -239,7 +213,8 @@ impl CompiledGraph {
 
     fn new_plan(&self, start: usize, real: &Values<'_>) -> Result<BoundPlan> {
         if start == 0 {
-            self.prepare_for_other_sizes(real.inputs());
+            // The graph may not take the awkward sizes. Its real ones then settle the choices by themselves.
+            self.resizing.prepare(&self.device, real.inputs(), |awkward| _ = self.rehearse(awkward, real.inputs()));
         }
         for may_write in [true, false] {
             let (replay, stretch, _) = self.trace(start, may_write, real)?;

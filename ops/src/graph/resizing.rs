@@ -1,7 +1,43 @@
 //! Inputs of awkward sizes. The kernels that are planned for them serve a graph's other sizes too.
 
 use crate::{Value, shape::Dims};
-use tilewright_runtime::{Literal, Result, Tensor};
+use std::sync::OnceLock;
+use tilewright_runtime::{Device, Literal, Result, Tensor, TensorSpec, capture::Choices, tune};
+
+/// What lets a graph's new sizes use the kernels of its earlier ones.
+#[derive(Default)]
+pub(super) struct Resizing {
+    first: OnceLock<Vec<Outline>>,
+    /// Given by a caller that knows which sizes will change, and else made from the first two that differ.
+    awkward: OnceLock<Vec<Outline>>,
+    is_rehearsed: OnceLock<()>,
+    choices: Choices,
+}
+
+impl Resizing {
+    pub fn with_awkward(inputs: Vec<Outline>) -> Self {
+        Self { awkward: inputs.into(), ..Self::default() }
+    }
+
+    /// None where each size must get the same bits whatever came before it, or the kernel that is measured to be best.
+    pub fn choices(&self, device: &Device) -> Option<&Choices> {
+        (!device.is_deterministic() && tune::settings(device).is_none()).then_some(&self.choices)
+    }
+
+    /// Calls `rehearse` once, as soon as it is known which sizes change.
+    pub fn prepare(&self, device: &Device, inputs: &[Value], rehearse: impl FnOnce(&[Outline])) {
+        let outlines = Vec::from_iter(inputs.iter().map(Outline::of));
+        let first = self.first.get_or_init(|| outlines.clone());
+        let is_resized = |(own, first): (&Outline, &Outline)| matches!(own, Outline::Sizes(_)) && own != first;
+        if outlines.iter().zip(first).any(is_resized) {
+            let each = outlines.into_iter().zip(first).map(|(own, first)| own.made_awkward(first));
+            self.awkward.get_or_init(|| each.collect());
+        }
+        if let Some(awkward) = self.awkward.get().filter(|_| self.choices(device).is_some()) {
+            self.is_rehearsed.get_or_init(|| rehearse(awkward));
+        }
+    }
+}
 
 /// What may change of an input from one run to the next.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,7 +56,7 @@ fn awkward(size: usize) -> usize {
 }
 
 impl Outline {
-    pub(super) fn of(value: &Value) -> Self {
+    fn of(value: &Value) -> Self {
         match *value {
             Value::Tensor(ref tensor) => Self::Sizes(tensor.sizes().into()),
             Value::Number(Literal::Int(number)) => Self::Int(number),
@@ -29,7 +65,7 @@ impl Outline {
     }
 
     /// With an odd size wherever this differs from the `first`.
-    pub(super) fn made_awkward(self, first: &Self) -> Self {
+    fn made_awkward(self, first: &Self) -> Self {
         match (self, first) {
             (Self::Sizes(sizes), Self::Sizes(first)) if sizes.len() == first.len() => {
                 let each =
@@ -48,7 +84,7 @@ impl Outline {
         Ok(match (self, model) {
             (Self::Sizes(sizes), Value::Tensor(model)) if sizes.len() == model.rank() => {
                 let strides = resized_strides(model.sizes(), model.strides(), sizes);
-                let span = tilewright_runtime::TensorSpec::strided(model.dtype(), sizes, &strides, 0).span();
+                let span = TensorSpec::strided(model.dtype(), sizes, &strides, 0).span();
                 let storage = Tensor::empty(model.device(), &[model.offset().saturating_add(span)], model.dtype())?;
                 storage.as_strided(sizes, &strides, model.offset())?.into()
             }
