@@ -247,9 +247,7 @@ ONE_LAUNCH = {
 
 
 @pytest.mark.parametrize("name", ONE_LAUNCH)
-def test_a_common_call_is_one_launch_and_runs_no_python(name, request):
-    if name == "arange" and tilewright.torch._ranges.KEEPS_FRACTIONS:
-        request.applymarker(pytest.mark.xfail(reason="Python adapts `arange` to this PyTorch", strict=True))
+def test_a_common_call_is_one_launch_and_runs_no_python(name):
     x, frames = torch.zeros(3, 5, device=DEVICE).T, []
     before = tilewright.launch_count()
     sys.setprofile(lambda frame, event, _: frames.append(frame.f_globals["__name__"]))

@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from ._table import KERNELS, Operator, aten, native
+from .._tilewright import _Kernel
+from ._table import KERNELS, Operator, aten, native, untraced
 
 OVERLOADS = (aten.arange.default, aten.arange.start, aten.arange.start_step)
 KEEPS_FRACTIONS = len(torch.arange(1.5, dtype=torch.int64, device="cpu")) == 2
@@ -30,4 +31,4 @@ def _arange(op: Operator, *bounds: Any, dtype: torch.dtype | None = None, **opti
 
 
 if KEEPS_FRACTIONS:
-    KERNELS.update({op: partial(_arange, op) for op in OVERLOADS})
+    KERNELS.update({op: _Kernel(str(op), partial(untraced(_arange), op), defers_floats=True) for op in OVERLOADS})
