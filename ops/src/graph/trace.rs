@@ -1,6 +1,6 @@
 //! Runs a stretch of a graph on placeholders, and keeps what its operators do.
 
-use super::{Node, Variable, fuse, fuse::fuse, values::Values};
+use super::{Node, Variable, fuse, values::Values};
 use crate::{
     Value,
     engines::recorded::{Buffer, FusionStep},
@@ -75,11 +75,11 @@ impl<'a> Trace<'a> {
             FusionStep::Opaque(_) => false,
         };
         let resized = steps.iter().filter(is_resized).flat_map(FusionStep::writes).collect();
+        let given = Vec::from_iter(inputs.iter().map(Tensor::storage_id));
+        let written = given.iter().copied().filter(|id| writers.contains_key(id));
+        let kept = outputs.iter().map(Tensor::storage_id).chain(written).collect();
         let mut launches = Vec::new();
-        let written = inputs.iter().filter(|input| writers.contains_key(&input.storage_id()));
-        let kept = outputs.iter().chain(written).map(Tensor::storage_id).collect();
-        for step in fuse(steps, kept, &Vec::from_iter(inputs.iter().map(Tensor::storage_id)), &resized, device.target())
-        {
+        for step in fuse::fuse(steps, kept, &given, &resized, device.target()) {
             let writer = writer(&step);
             launches.extend(match step {
                 FusionStep::Kernel(kernel) => {

@@ -67,12 +67,9 @@ def _nested(call: Any, can_update: Callable[[fx.Node], bool]) -> list[Any]:
     if call.target not in SCATTERED_VIEWS or len(inner.users) > 1 or not can_update(inner):
         return [call]
     view = inner.args[0]
-    has_its_place = (view.target, view.args[1:], view.kwargs) == (
-        SCATTERED_VIEWS[call.target],
-        call.args[2:],
-        call.kwargs,
-    )
-    return [call, *_nested(inner, can_update)] if has_its_place and _is_same(view.args[0], call.args[0]) else [call]
+    has_its_place = view.target is SCATTERED_VIEWS[call.target] and view.args[1:] == call.args[2:]
+    is_its_part = has_its_place and view.kwargs == call.kwargs and _is_same(view.args[0], call.args[0])
+    return [call, *_nested(inner, can_update)] if is_its_part else [call]
 
 
 def update_in_place(graph: fx.Graph, can_update: Callable[[fx.Node], bool]) -> set[fx.Node]:
