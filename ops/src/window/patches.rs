@@ -101,7 +101,7 @@ ops! {
     }
 
     /// The gradient of `unfold`, which takes windows of `size` along `dim`, `step` apart, and lays each along a new
-    /// last axis.
+    /// last axis. It is broadcast along the other axes.
     "aten.unfold_backward.default" =>
     fn unfold_backward(grad_in: &Tensor, input_sizes: &[i64], dim: i64, size: i64, step: i64) -> Tensor {
         let sizes = counts("input_sizes", input_sizes, 0)?;
@@ -111,10 +111,12 @@ ops! {
         let windows = len.checked_sub(size).ok_or_else(too_long)? / step + 1;
         let unfolded = sizes.iter().enumerate().map(|(axis, &size)| if axis == dim { windows } else { size });
         let unfolded: Dims = unfolded.chain([size]).collect();
-        if *unfolded != *grad_in.sizes() {
+        let fits = |(axis, (&own, &wanted))| own == wanted || own == 1 && axis != dim && axis < sizes.len();
+        if unfolded.len() != grad_in.rank() || !grad_in.sizes().iter().zip(&unfolded).enumerate().all(fits) {
             let cause = format!("has sizes {:?}, but must have {unfolded:?}", grad_in.sizes());
             return Err(Error::invalid("grad_in", cause));
         }
+        let grad_in = &grad_in.expand(&unfolded)?;
         if grad_in.is_empty() {
             return Tensor::zeros(grad_in.device(), &sizes, grad_in.dtype());
         }

@@ -153,6 +153,7 @@ for sizes, dim, size, step, dtype in [
         step,
     )
 case("unfold_backward", randn(1), [], 0, 1, 1).reference(lambda g, *_: g[0].clone())
+case("unfold_backward", randn(1, 3, 4), [2, 8], 1, 4, 2)
 case("unfold_backward", randn(2, 2), [4], 0, 2, 0).fails("step")
 
 for interpolation in range(3):
