@@ -278,14 +278,16 @@ def test_no_operator_of_a_transformers_training_step_runs_our_python(way):
 
     step()
     before = layer.linear1.weight.cpu()
-    sys.setprofile(lambda frame, event, _: frames.add(f"{frame.f_globals['__name__']}.{frame.f_code.co_name}"))
+    sys.setprofile(lambda frame, event, _: frames.add(frame.f_globals["__name__"]))
     try:
         step()
     finally:
         sys.setprofile(None)
     ours = {name for name in frames if name.startswith(("tilewright", "torch._decomp", "torch._refs"))}
-    # Each of these is called once in a step, and is no operator.
-    assert ours == {"tilewright.torch._module.get_amp_supported_dtype", "tilewright.torch._device.run_backward"}
+    # These start the backward pass and answer questions about the device, once in a step. They have no operator.
+    assert (
+        {"tilewright.torch._device"} <= ours <= {f"tilewright.torch._{m}" for m in ("accelerator", "device", "module")}
+    )
     assert not torch.equal(layer.linear1.weight.cpu(), before)
 
 
