@@ -29,7 +29,8 @@ def matrix():
 def queue_work(matrix, seconds):
     """Gives the last product, and an event that follows it."""
     x, each = matrix
-    torch.tilewright.synchronize()
+    # This waits too. Idle buffers would else be given back at some later allocation, which would wait for this work.
+    torch.tilewright.empty_cache()
     # One launch, since a software adapter takes no more work while it is busy.
     many = x.expand(2 + int(seconds / each), *x.shape)
     return (many @ many)[-1], torch.Stream().record_event()
