@@ -28,20 +28,21 @@ pub(super) struct Chooser {
 impl Choices {
     /// Runs `work`, which is offered what was [`settled`] for the same `step` before.
     pub fn offer<T>(&self, step: impl Hash, work: impl FnOnce() -> T) -> T {
-        struct Restore(Option<Chooser>, bool);
+        struct Restore(Option<Chooser>);
         impl Drop for Restore {
             fn drop(&mut self) {
-                RECORDER.with_borrow_mut(|recorder| recorder.chooser = self.0.take());
-                super::MODE.set(super::Mode { has_choices: self.1, ..super::mode() });
+                replace_chooser(self.0.take());
             }
         }
-        let chooser =
-            Chooser { choices: self.clone(), step: FxBuildHasher.hash_one(step), counts: FxHashMap::default() };
-        let outer = RECORDER.with_borrow_mut(|recorder| recorder.chooser.replace(chooser));
-        let had_choices = super::MODE.replace(super::Mode { has_choices: true, ..super::mode() }).has_choices;
-        let _restore = Restore(outer, had_choices);
+        let (choices, step) = (self.clone(), FxBuildHasher.hash_one(step));
+        let _restore = Restore(replace_chooser(Some(Chooser { choices, step, counts: FxHashMap::default() })));
         work()
     }
+}
+
+fn replace_chooser(chooser: Option<Chooser>) -> Option<Chooser> {
+    super::MODE.set(super::Mode { has_choices: chooser.is_some(), ..super::mode() });
+    RECORDER.with_borrow_mut(|recorder| std::mem::replace(&mut recorder.chooser, chooser))
 }
 
 /// The first earlier choice of this `kind` that `serves`, or else `best`, which is then one of them.

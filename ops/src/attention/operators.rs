@@ -11,7 +11,7 @@ fn depth(tensor: &Tensor) -> usize {
     tensor.size(tensor.rank() - 1)
 }
 
-fn require(name: &str, tensor: &Tensor, sizes: &[usize], dtype: DType) -> Result<()> {
+pub(super) fn require(name: &str, tensor: &Tensor, sizes: &[usize], dtype: DType) -> Result<()> {
     if tensor.sizes() == sizes && tensor.dtype() == dtype {
         return Ok(());
     }

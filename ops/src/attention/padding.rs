@@ -1,5 +1,6 @@
 //! Where the sequences of a padded batch end.
 
+use super::operators::require;
 use crate::{any, cumsum, gt, logical_and, logical_not};
 use tilewright_runtime::{DType, Error, Tensor};
 
@@ -10,10 +11,7 @@ ops! {
         if t.rank() != 3 {
             return Err(Error::invalid("t", format!("has sizes {:?}, but must have 3 axes", t.sizes())));
         }
-        if mask.dtype() != DType::Bool || *mask.sizes() != t.sizes()[..2] {
-            let (dtype, sizes, wanted) = (mask.dtype(), mask.sizes(), &t.sizes()[..2]);
-            return Err(Error::invalid("mask", format!("is {dtype} of sizes {sizes:?}, but must be bool of sizes {wanted:?}")));
-        }
+        require("mask", mask, &t.sizes()[..2], DType::Bool)?;
         gt(&cumsum(&logical_not(mask)?, 1)?, 0)
     }
 

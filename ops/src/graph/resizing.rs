@@ -1,8 +1,8 @@
 //! Inputs of awkward sizes. The kernels that are planned for them serve a graph's other sizes too.
 
-use crate::{Value, shape::Dims};
+use crate::{Value, form::placeholder, shape::Dims};
 use std::sync::OnceLock;
-use tilewright_runtime::{Device, Literal, Result, Tensor, TensorSpec, capture::Choices, tune};
+use tilewright_runtime::{Device, Literal, Result, TensorSpec, capture::Choices, tune};
 
 /// What lets a graph's new sizes use the kernels of its earlier ones.
 #[derive(Default)]
@@ -79,14 +79,13 @@ impl Outline {
         }
     }
 
-    /// A value like `model` that has this outline. The thread must be capturing, or a tensor would get memory.
+    /// A value like `model` that has this outline. A tensor is a [`placeholder`].
     pub(super) fn example(&self, model: &Value) -> Result<Value> {
         Ok(match (self, model) {
             (Self::Sizes(sizes), Value::Tensor(model)) if sizes.len() == model.rank() => {
                 let strides = resized_strides(model.sizes(), model.strides(), sizes);
-                let span = TensorSpec::strided(model.dtype(), sizes, &strides, 0).span();
-                let storage = Tensor::empty(model.device(), &[model.offset().saturating_add(span)], model.dtype())?;
-                storage.as_strided(sizes, &strides, model.offset())?.into()
+                let layout = TensorSpec::strided(model.dtype(), sizes, &strides, model.offset());
+                placeholder(model.device(), &layout)?.into()
             }
             (&Self::Int(number), Value::Number(Literal::Int(_))) => number.into(),
             _ => model.clone(),

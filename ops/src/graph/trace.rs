@@ -4,7 +4,7 @@ use super::{Node, Variable, fuse, values::Values};
 use crate::{
     Value,
     engines::recorded::{Buffer, FusionStep},
-    form::{Form, tensors_in},
+    form::{Form, placeholder, tensors_in},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -129,9 +129,7 @@ impl<'a> Trace<'a> {
     fn import(&mut self, variable: Variable, real: &Value) -> Option<()> {
         let mut value = Form::of(real).map(|_| real.clone())?;
         for tensor in tensors_in(&mut value) {
-            let len = if tensor.is_empty() { 0 } else { tensor.offset() + tensor.span() };
-            let storage = Tensor::empty(self.device, &[len], tensor.dtype()).ok()?;
-            *tensor = moved(tensor, &storage)?;
+            *tensor = placeholder(self.device, &tensor.spec()).ok()?;
             self.inputs.push(tensor.clone());
         }
         self.reads.push(variable);

@@ -97,11 +97,6 @@ def _converted(values: Any, old: torch.dtype, new: torch.dtype) -> Any:
     return tree_map_only(torch.Tensor, lambda tensor: tensor.to(new) if tensor.dtype == old else tensor, values)
 
 
-def wide(dtype: torch.dtype) -> torch.dtype:
-    """What floats and complex numbers of this dtype are computed in."""
-    return torch.promote_types(dtype, torch.float32)
-
-
 def kernel(*ops: Operator) -> Callable[[F], F]:
     def note(function: F) -> F:
         KERNELS.update(dict.fromkeys(ops, function))

@@ -55,12 +55,11 @@ fn are_entangled(sets: &[Set<'_>]) -> bool {
         uses.extend(set.inputs.iter().map(|&input| (input, position, false)));
         uses.extend(set.outputs.iter().map(|&output| (output, position, true)));
     }
+    uses.retain(|(tensor, ..)| !tensor.is_empty());
     uses.sort_by_key(|(tensor, ..)| (tensor.storage_id(), tensor.offset() * tensor.dtype().size()));
     // In that order, once a tensor misses one, it misses all the later ones.
     uses.iter().enumerate().any(|(at, &(tensor, set, writes))| {
-        let reach = (tensor.offset() + tensor.span()) * tensor.dtype().size();
-        let is_met = |other: &Tensor| other.shares_storage(tensor) && other.offset() * other.dtype().size() < reach;
-        let mut met = uses[at + 1..].iter().take_while(|(other, ..)| is_met(other));
+        let mut met = uses[at + 1..].iter().take_while(|(other, ..)| other.may_overlap(tensor));
         met.any(|&(_, other_set, other_writes)| other_set != set && (writes || other_writes))
     })
 }
