@@ -24,6 +24,7 @@
 mod cache;
 mod memo;
 mod plan;
+mod repeats;
 mod replay;
 mod session;
 
@@ -34,5 +35,6 @@ pub(crate) use cache::forget_plans;
 #[doc(hidden)]
 pub use cache::{BoundPlan, CachedPlan, PlanKey};
 pub use memo::{memoized, replay_recurring};
+pub use repeats::without_repeats;
 pub use replay::Replay;
 pub use session::Capture;

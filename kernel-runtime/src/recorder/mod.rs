@@ -100,16 +100,6 @@ impl Launch {
         })
     }
 
-    /// Whether the two do the same to their storages.
-    pub fn is_like(&self, other: &Self) -> bool {
-        let (own, theirs) = (&self.invocation, &other.invocation);
-        let starts =
-            |launch: &Self| Vec::from_iter(launch.bindings.iter().map(|bound| bound.as_ref().map(|(_, start)| *start)));
-        Arc::ptr_eq(&own.program, &theirs.program)
-            && (&own.parameters, own.workgroups) == (&theirs.parameters, theirs.workgroups)
-            && starts(self) == starts(other)
-    }
-
     /// Whether it uses nothing but placeholders of this device.
     pub(crate) fn uses_only_placeholders_of(&self, device: &Device) -> bool {
         self.bindings.iter().flatten().all(|(storage, _)| storage.is_placeholder() && storage.device() == device)

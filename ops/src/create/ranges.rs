@@ -48,7 +48,11 @@ fn ramp(device: &Device, len: usize, [start, step]: [Literal; 2], dtype: DType) 
 
 /// The integers from 0 up to `len`.
 pub(crate) fn positions(device: &Device, len: usize) -> Result<Tensor> {
-    ramp(device, len, [0.into(), 1.into()], DType::I64)
+    positions_as(device, len, DType::I64)
+}
+
+pub(crate) fn positions_as(device: &Device, len: usize, dtype: DType) -> Result<Tensor> {
+    ramp(device, len, [0.into(), 1.into()], dtype)
 }
 
 /// How many steps start before `end`, if they lead there.

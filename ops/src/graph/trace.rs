@@ -8,7 +8,7 @@ use crate::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
-use tilewright_runtime::capture::{Capture, Choices, Replay, has_changed};
+use tilewright_runtime::capture::{Capture, Choices, Replay, has_changed, without_repeats};
 use tilewright_runtime::{Device, Result, Tensor};
 
 /// Runs `work` with its earlier choices, if they are kept. A `step` must be the same work for all sizes.
@@ -75,11 +75,10 @@ impl<'a> Trace<'a> {
             FusionStep::Opaque(_) => false,
         };
         let resized = steps.iter().filter(is_resized).flat_map(FusionStep::writes).collect();
-        let given = Vec::from_iter(inputs.iter().map(Tensor::storage_id));
-        let written = given.iter().copied().filter(|id| writers.contains_key(id));
+        let written = inputs.iter().map(Tensor::storage_id).filter(|id| writers.contains_key(id));
         let kept = outputs.iter().map(Tensor::storage_id).chain(written).collect();
         let mut launches = Vec::new();
-        for step in fuse::fuse(steps, kept, &given, &resized, device.target()) {
+        for step in fuse::fuse(steps, kept, &resized, device.target()) {
             let writer = writer(&step);
             launches.extend(match step {
                 FusionStep::Kernel(kernel) => {
@@ -90,7 +89,7 @@ impl<'a> Trace<'a> {
                 FusionStep::Opaque(launches) => launches,
             });
         }
-        Replay::writing(device, &inputs, launches, outputs)
+        Replay::writing(device, &inputs, without_repeats(launches, &inputs, outputs), outputs)
     }
 
     fn try_to_add(&mut self, node: &Node, real: &Values<'_>) -> Option<()> {

@@ -2,9 +2,10 @@
 
 use super::losses::Reduced;
 use crate::{
-    copy::{copy_into, zeros},
+    copy::zeros,
+    create::positions_as,
     engines::{
-        map::Source,
+        map::{self, Source},
         reduce::{Axes, Fold, Output, Reduction},
         split::{along_leading, fits_a_binding, is_large},
     },
@@ -16,6 +17,8 @@ use tilewright_runtime::{Error, Result, prelude::*};
 const MOST_IN_WORKGROUP: usize = 1 << 15;
 /// Samples whose loads one thread has in flight.
 const IN_FLIGHT: usize = 8;
+/// A gradient of so many elements is worth two more launches, after which a graph need not store it.
+const LEAST_SPREAD: usize = 1 << 22;
 
 /// A sample's class, its weight, and whether it counts.
 #[device]
@@ -87,6 +90,31 @@ fn total_loss<T: Float>(
     }
 }
 
+#[device]
+fn slope<T: Float>(grad: &View<T>, sample: usize, weight: Wide<T>, total_weight: Option<&View<T, 0>>) -> Wide<T> {
+    -weight * (grad[sample].widen() / if let Some(total) = total_weight { total[[]].widen() } else { 1.0 })
+}
+
+/// Each sample's one element of the gradient that is not zero: its class, which is past all if there is none, and its value.
+#[kernel]
+fn each_slope<T: Float>(
+    grad: &View<T>,
+    target: &View<Any>,
+    weight: Option<&View<T>>,
+    total_weight: Option<&View<T, 0>>,
+    classes: usize,
+    ignore_index: i64,
+    hits: &mut View<u32>,
+    slopes: &mut View<T>,
+) {
+    let sample = global_id();
+    if sample < target.len() {
+        let (class, weight, counts) = class_of(sample, target, weight, classes, ignore_index);
+        hits[sample] = select(counts, class as u32, u32::MAX);
+        slopes[sample] = slope(grad, sample, weight, total_weight) as T;
+    }
+}
+
 /// `out` is the gradient in row-major order, padded to whole runs of `lanes`, so that stores are wide whatever `classes` is.
 #[kernel]
 fn loss_gradient<T: Float>(
@@ -105,8 +133,7 @@ fn loss_gradient<T: Float>(
         let (class, weight, counts) = class_of(sample, target, weight, classes, ignore_index);
         let hit = sample * classes + class - first;
         if counts & (hit < lanes) {
-            let total = if let Some(total) = total_weight { total[[]].widen() } else { 1.0 };
-            values[hit] = -weight * (grad[sample].widen() / total);
+            values[hit] = slope(grad, sample, weight, total_weight);
         }
     }
     out.store(first, values);
@@ -210,20 +237,22 @@ ops! {
         }
         let (grad, total) = (grad_output.expand(target.sizes())?, total_weight.view(&[])?);
         let (total, lanes) = ((reduced == Reduced::ToMean).then_some(&total), 16 / dtype.size());
-        let classes = rows.size(1);
-        let gradient = |grad: &Tensor, target: &Tensor| {
-            let out = Tensor::empty(input.device(), &[(target.len() * classes).next_multiple_of(lanes)], dtype)?;
+        let (device, classes) = (input.device(), rows.size(1));
+        if input.len() < LEAST_SPREAD && fits_a_binding(input) {
+            let out = Tensor::empty(device, &[input.len().next_multiple_of(lanes)], dtype)?;
             let grid = Grid::covering(out.len() / lanes);
-            loss_gradient::launch(grid, grad, target, weight, total, classes, ignore_index, &out, lanes)?;
-            out.narrow(0, 0, target.len() * classes)
-        };
-        if fits_a_binding(input) {
-            return gradient(&grad, &target)?.view(input.sizes());
+            loss_gradient::launch(grid, &grad, &target, weight, total, classes, ignore_index, &out, lanes)?;
+            return out.narrow(0, 0, input.len())?.view(input.sizes());
         }
-        let out = Tensor::empty(input.device(), rows.sizes(), dtype)?;
-        along_leading(target.sizes(), &[&grad, &target], &[&out], |inputs, out| {
-            copy_into(out[0], &gradient(inputs[0], inputs[1])?.view(out[0].sizes())?)
+        let (hits, slopes) = (Tensor::empty(device, target.sizes(), DType::U32)?, Tensor::empty(device, target.sizes(), dtype)?);
+        along_leading(target.sizes(), &[&grad, &target], &[&hits, &slopes], |inputs, out| {
+            let grid = Grid::covering(inputs[1].len());
+            each_slope::launch(grid, inputs[0], inputs[1], weight, total, classes, ignore_index, out[0], out[1])
         })?;
+        let sources = [positions_as(device, classes, DType::U32)?, hits.unsqueeze(1)?, slopes.unsqueeze(1)?];
+        let spread = formula!(dtype.wide(), |class: u32, hit: u32, slope| select(class == hit, slope, Dyn::zero()));
+        let out = Tensor::empty(device, rows.sizes(), dtype)?;
+        map::run(spread, &sources.each_ref().map(Source::Tensor), &[&out])?;
         out.view(input.sizes())
     }
 }

@@ -1,7 +1,9 @@
 //! Graphs give the same values fused and unfused, in few launches.
 
 mod capture;
+mod large;
 mod random;
+mod repeats;
 mod resizing;
 mod rules;
 mod text;

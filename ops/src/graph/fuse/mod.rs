@@ -6,14 +6,12 @@ mod combine;
 mod embedding;
 mod launch;
 mod pattern;
+mod slower;
 mod sources;
 
 pub(super) use pattern::Pattern;
 
-use crate::engines::{
-    product::COLUMN,
-    recorded::{self, Access, Core, FusionStep, Kernel},
-};
+use crate::engines::recorded::{self, Access, FusionStep, Kernel};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 use tilewright_runtime::{Target, capture::Capture};
@@ -33,15 +31,13 @@ pub(super) fn steps_of<T>(capture: &Capture, work: impl FnOnce() -> T) -> (T, Ve
 
 /// Fewer steps that give the storages in `kept` the same values, in an order in which they can run.
 ///
-/// A step may write only a part of one of the `inputs`. The storages in `resized` have had other sizes in earlier runs.
+/// The storages in `resized` have had other sizes in earlier runs.
 pub(super) fn fuse(
     mut steps: Vec<FusionStep>,
     kept: FxHashSet<u64>,
-    inputs: &[u64],
     resized: &FxHashSet<u64>,
     target: &Target,
 ) -> Vec<FusionStep> {
-    sources::share_constants(&mut steps, inputs);
     sources::widen_where_read(&mut steps, target);
     drop_unused(&mut steps, &kept);
     let mut readers = FxHashMap::<u64, BTreeSet<usize>>::default();
@@ -160,7 +156,7 @@ impl Fuser<'_> {
         if host.is_map() && (host.len(), is_resized(host)) != (guest.len(), is_resized(guest)) {
             return None;
         }
-        if slows_a_product(host, guest) {
+        if slower::slows_a_product(host, guest) {
             return None;
         }
         let links = links(host, guest);
@@ -169,7 +165,8 @@ impl Fuser<'_> {
         }
         let is_read = |id| self.readers.get(&id).is_some_and(|readers| readers.iter().any(|&at| at != a && at != b));
         let wanted = |id| self.kept.contains(&id) || is_read(id);
-        links.into_iter().find_map(|link| host.merged(guest, link, &wanted).filter(|merged| merged.fits(self.target)))
+        let serves = |merged: &Kernel| merged.fits(self.target) && !slower::works_twice(merged);
+        links.into_iter().find_map(|link| host.merged(guest, link, &wanted).filter(serves))
     }
 
     /// For a map that is read broadcast or in part.
@@ -200,15 +197,6 @@ impl Fuser<'_> {
         }
         (steps, self.kept)
     }
-}
-
-/// A large, deep product has too few threads to hide its wait for a second tensor, which a launch of its own reads sooner.
-fn slows_a_product(host: &Kernel, guest: &Kernel) -> bool {
-    const LEAST_RESULTS: usize = 1 << 22;
-    const LEAST_DEPTH: usize = 512;
-    let Core::Product(matrices) = &host.core else { return false };
-    let whole_loads = guest.loads().filter(|load| load.repeats(&guest.sizes) == 1);
-    host.len() >= LEAST_RESULTS && matrices[0].extent(COLUMN) >= LEAST_DEPTH && whole_loads.count() > 1
 }
 
 /// Pairs of accesses, the host's and the guest's, that could say which of their indices go together.
