@@ -227,6 +227,7 @@ fn few_queries_split_their_keys() -> Result<()> {
     let (device, one) = (h100(), Case { counts: [2, 4, 2], lengths: [1, 530], ..SMALL });
     one.check(&device, DType::Bf16)?;
     Case { mask: Mask::Padding, ..one }.check(&device, DType::F16)?;
+    Case { mask: Mask::Padding, lengths: [1, 159], ..one }.check(&device, DType::Bf16)?;
     Case { mask: Mask::Padding, lengths: [1, 40], dropout: 0.5, ..one }.check(&device, DType::F16)?;
     Case { mask: Mask::Window, lengths: [5, 800], counts: [1, 1, 1], ..one }.check(&device, DType::F16)
 }

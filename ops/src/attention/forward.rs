@@ -7,11 +7,14 @@ use super::{
     tiling::{Pass, padded_depth, tiling},
 };
 use std::f32::consts::{LN_2, LOG2_E};
+use std::ops::RangeInclusive;
 use tilewright_runtime::capture::{WORTH_A_KERNEL, has_changed, settled};
 use tilewright_runtime::{Result, prelude::*};
 
 /// A split has at least this many keys, since joining the splits takes a launch.
 const LEAST_SPLIT: usize = 256;
+/// One query has so few workgroups that each step is a wait for memory. Within these counts, each step is a split.
+const SPLIT_STEPS: RangeInclusive<usize> = 4..=32;
 /// So few splits are not worth compiling their kernels for a graph that has the unsplit one.
 const FEW_SPLITS: usize = 4;
 /// Threads that join the splits of one element.
@@ -21,7 +24,7 @@ const SHORT_MASK: usize = 512;
 
 /// Writes the result, and the logarithm of each row's sum of exponentials.
 pub(super) fn run(problem: &Attention, out: &Tensor, log_sums: &Tensor) -> Result<()> {
-    let [batches, heads, queries, keys] = problem.sizes();
+    let [batches, heads, queries, _] = problem.sizes();
     let groups = problem.key.size(1);
     if queries > 1 || problem.is_causal {
         return attend_in_splits(problem, out, log_sums, false);
@@ -34,20 +37,20 @@ pub(super) fn run(problem: &Attention, out: &Tensor, log_sums: &Tensor) -> Resul
         tensor.as_strided(&sizes, &strides, tensor.offset())
     };
     let (query, mask) = (as_rows(&problem.query)?, problem.mask.as_ref().map(as_rows).transpose()?);
-    let is_short = !has_changed("mask", keys)
-        && keys <= SHORT_MASK
-        && mask.as_ref().is_some_and(|mask| mask.dtype() == DType::Bool);
-    attend_in_splits(&Attention { query, mask, ..problem.clone() }, &as_rows(out)?, &as_rows(log_sums)?, is_short)
+    attend_in_splits(&Attention { query, mask, ..problem.clone() }, &as_rows(out)?, &as_rows(log_sums)?, true)
 }
 
-fn attend_in_splits(problem: &Attention, out: &Tensor, log_sums: &Tensor, has_short_mask: bool) -> Result<()> {
+fn attend_in_splits(problem: &Attention, out: &Tensor, log_sums: &Tensor, is_one_query: bool) -> Result<()> {
     let ([batches, heads, queries, keys], device) = (problem.sizes(), out.device());
     let t = tiling(device.target(), Pass::Forward, problem);
-    let table =
-        problem.mask.as_ref().filter(|_| !has_short_mask).map(|mask| spans::table(mask, t.m, false)).transpose()?;
+    let is_short = is_one_query && !has_changed("mask", keys) && keys <= SHORT_MASK;
+    let searched = problem.mask.as_ref().filter(|mask| !(is_short && mask.dtype() == DType::Bool));
+    let table = searched.map(|mask| spans::table(mask, t.m, false)).transpose()?;
     let tiles = queries.div_ceil(t.m);
     let threads = device.target().costs.processors * 128;
-    let splits = (threads / (batches * heads * tiles * t.threads())).min(keys / LEAST_SPLIT).max(1);
+    let steps = keys.div_ceil(t.n).min(*SPLIT_STEPS.end());
+    let most_splits = (keys / LEAST_SPLIT).max(if is_one_query && SPLIT_STEPS.contains(&steps) { steps } else { 1 });
+    let splits = (threads / (batches * heads * tiles * t.threads())).clamp(1, most_splits);
     // The keys of a few queries are a cache, which will grow until it needs splitting.
     let will_grow = has_changed("keys", keys) & !has_changed("queries", queries) && tiles == 1;
     let wants_split = splits > 1 || will_grow;
