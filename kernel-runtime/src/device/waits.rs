@@ -98,7 +98,7 @@ impl Marker {
         self.device.check_process()?;
         let (Engine::Gpu(gpu), Some(_)) = (&self.device.0.engine, &self.submission) else { return Ok(()) };
         platform::may_block("use `wait_async`")?;
-        gpu.context().wait(self.submission.clone())
+        gpu.context().wait_awake(self.submission.clone())
     }
 
     /// As [`wait`](Self::wait), without blocking. In a browser it may wait for later work too.

@@ -1,6 +1,7 @@
 //! The calls into wgpu that can fail, with their failures turned into errors.
 
 use super::platform::{self, Scopes, Submission};
+use super::spin::{self, spin};
 use super::workers::Workers;
 use crate::device::buffer::out_of_memory;
 use crate::device::fork::Process;
@@ -139,6 +140,16 @@ impl Context {
             return self.wait_at_most(submission, None).map(drop);
         }
         self.wait_until(|patience| self.wait_at_most(submission.clone(), Some(patience)))
+    }
+
+    /// As [`wait`](Self::wait), for a caller that leaves the GPU idle until it goes on.
+    pub fn wait_awake(&self, submission: Option<Submission>) -> Result<()> {
+        let attempt =
+            || self.wait_at_most(submission.clone(), Some(Duration::ZERO)).map(|is_done| is_done.then_some(()));
+        // The threads of a software adapter need the processors.
+        let may_spin = !self.is_software && !cfg!(web);
+        let outcome = may_spin.then(|| spin(spin::FOR_THE_GPU, || attempt().transpose())).flatten();
+        outcome.unwrap_or_else(|| self.wait(submission))
     }
 
     /// Repeats a wait of limited length until it gives true, or the program interrupts it.

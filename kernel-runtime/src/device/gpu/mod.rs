@@ -13,6 +13,7 @@ mod probes;
 mod progress;
 mod queue;
 mod readback;
+mod spin;
 #[cfg(vulkan)]
 mod spirv;
 mod staging;
@@ -221,7 +222,7 @@ impl Gpu {
     /// Waits for all queued work.
     pub fn wait_for_all(&self) -> Result<()> {
         let last = self.queue_at_its_turn()?.flush_for_wait()?;
-        self.context.wait(last)
+        self.context.wait_awake(last)
     }
 
     /// As [`compiled_queue`](Self::compiled_queue), when the driver would also take a submission at once.

@@ -84,7 +84,7 @@ impl Gpu {
     /// Returns the staging buffer.
     fn finish(&self, transfer: Transfer, sink: Sink<'_>, records: Option<&mut [Record]>) -> Result<Buffer> {
         let Transfer { staging, piece, submission, mapped } = transfer;
-        self.context.wait(submission)?;
+        self.context.wait_awake(submission)?;
         // Another thread's wait may have taken on the mapping, and not be through with it yet.
         mapped.recv().unwrap_or(Err(BufferAsyncError)).map_err(|error| self.context.fail(error))?;
         self.unpack(&staging, piece, sink, records).map(|()| staging)

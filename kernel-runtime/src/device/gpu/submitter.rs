@@ -1,5 +1,6 @@
 //! Encodes and submits batches on a thread of its own, since that is most of what a launch costs the host.
 
+use super::spin::{self, spin};
 use super::{Context, batch::Batch, platform::Submission, without_panic};
 use crate::Result;
 use std::collections::VecDeque;
@@ -34,7 +35,7 @@ impl Submitter {
         let (own, backlog) = (context.clone(), has_backlog.clone());
         let work = move || {
             let mut recent = VecDeque::new();
-            for (mut batch, data) in batches {
+            while let Some((mut batch, data)) = receive(&batches) {
                 let index = without_panic(|| own.submit(|| batch.encode(&own, data.as_ref())));
                 let index = index.unwrap_or_else(|cause| Err(own.fail(cause)));
                 drop(batch);
@@ -79,12 +80,16 @@ impl Submitter {
     /// The oldest batch that was handed over, if it is submitted. This waits for it while more than `most` are pending.
     pub fn take(&mut self, most: usize) -> Option<Result<Submitted>> {
         let submitted = match self.pending > most {
-            true => self.submitted.recv().ok()?,
+            true => receive(&self.submitted)?,
             false => self.submitted.try_recv().ok()?,
         };
         self.pending -= 1;
         Some(submitted)
     }
+}
+
+fn receive<T>(receiver: &mpsc::Receiver<T>) -> Option<T> {
+    spin(spin::FOR_A_THREAD, || receiver.try_recv().ok()).or_else(|| receiver.recv().ok())
 }
 
 impl Drop for Submitter {
