@@ -37,6 +37,7 @@ mod shape;
 mod view;
 mod window;
 
+pub use create::count_fractions_in_ranges;
 pub use methods::{Size, TensorOps};
 pub use promotion::with_default_float;
 pub use registry::{

@@ -46,6 +46,11 @@ fn _set_random_state(state: [u64; 2]) {
     ops::set_random_state(state);
 }
 
+#[pyfunction]
+fn _count_fractions_in_ranges() {
+    ops::count_fractions_in_ranges();
+}
+
 /// The name of every operator and overload.
 #[pyfunction]
 fn operators() -> Vec<&'static str> {
@@ -66,7 +71,7 @@ mod _tilewright {
 
     #[pymodule_export]
     use super::{
-        _destroy_device, _random_state, _set_random_state, Error,
+        _count_fractions_in_ranges, _destroy_device, _random_state, _set_random_state, Error,
         call::call,
         device::{adapters, synchronize, use_adapter},
         device_name,

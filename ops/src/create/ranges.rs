@@ -11,7 +11,20 @@ use crate::{
     promotion::{default_dtype, default_float},
     shape::{self, count},
 };
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tilewright_runtime::{Error, Literal, Result, prelude::*};
+
+static COUNTS_FRACTIONS: AtomicBool = AtomicBool::new(false);
+
+/// From now on the fractions of its bounds count towards the length of a range of `i64`, as in newer PyTorch.
+#[doc(hidden)]
+pub fn count_fractions_in_ranges() {
+    COUNTS_FRACTIONS.store(true, Relaxed);
+}
+
+pub(crate) fn ranges_count_fractions() -> bool {
+    COUNTS_FRACTIONS.load(Relaxed)
+}
 
 #[kernel]
 fn tabulate(out: &mut View<Any>, first: usize, numbers: &[Any], #[comptime] formula: Formula) {
@@ -68,6 +81,7 @@ fn step_count([start, end, step]: [Literal; 3], are_whole: bool) -> Option<f64> 
 
 ops! {
     /// The numbers from `start` up to `end`, `step` apart. For `i64`, the fractions of all three are dropped first.
+    /// Where `tilewright.torch` finds that its PyTorch takes the length from the numbers as they are, so does this.
     "aten.arange.start_step" =>
     fn arange_by(
         start: Literal,
@@ -89,7 +103,8 @@ ops! {
         if dtype == DType::Bool || dtype.is_complex() {
             return Err(Error::invalid("dtype", format!("is {dtype}, which cannot count")));
         }
-        let Some(len) = step_count(numbers, are_whole || dtype == DType::I64) else {
+        let has_fractions = ranges_count_fractions() && numbers.iter().any(|number| number.to_f64().fract() != 0.0);
+        let Some(len) = step_count(numbers, are_whole || dtype == DType::I64 && !has_fractions) else {
             let [start, end, step] = numbers.map(Literal::to_f64);
             return Err(Error::invalid("end", format!("steps of {step} do not lead from {start} to {end}")));
         };

@@ -2,7 +2,7 @@
 
 use super::tensors::{Uploads, is_ours, is_plainly_ours, unwrap, wrap_value};
 use crate::{call, raise, torch::Torch, value};
-use pyo3::types::{PyDict, PyFloat, PyList, PyTuple};
+use pyo3::types::{PyDict, PyList, PyTuple};
 use pyo3::{intern, prelude::*, sync::PyOnceLock};
 use tilewright::Result;
 use tilewright::ops::{self, Effect, Operator, Value, with_default_float};
@@ -15,8 +15,6 @@ pub(super) struct Kernel {
     pub torch: &'static Torch,
     /// Takes the calls that involve another device, or a pending conjugation or negation.
     otherwise: Option<Py<PyAny>>,
-    /// It also takes those with a `float` among their positional arguments.
-    defers_floats: bool,
 }
 
 /// Refuses all of our devices but the one. Programs for `torchrun` name that by their rank.
@@ -47,9 +45,6 @@ impl Kernel {
     /// Whether the tensors are ours as they are stored, and so is the device for the result.
     fn is_plain(&self, args: &Bound<'_, PyTuple>, kwargs: Option<&Bound<'_, PyDict>>) -> PyResult<bool> {
         let py = args.py();
-        if self.defers_floats && args.iter_borrowed().any(|object| object.is_instance_of::<PyFloat>()) {
-            return Ok(false);
-        }
         for tensor in args.iter_borrowed().filter(|object| self.torch.is_tensor(object)) {
             if !is_plainly_ours(&tensor)? {
                 return Ok(false);
@@ -83,10 +78,10 @@ impl Kernel {
 #[pymethods]
 impl Kernel {
     #[new]
-    #[pyo3(signature = (name, otherwise = None, *, defers_floats = false))]
-    fn new(py: Python<'_>, name: &str, otherwise: Option<Py<PyAny>>, defers_floats: bool) -> PyResult<Self> {
+    #[pyo3(signature = (name, otherwise = None))]
+    fn new(py: Python<'_>, name: &str, otherwise: Option<Py<PyAny>>) -> PyResult<Self> {
         let operator = ops::find(name).map_err(raise)?;
-        Ok(Self { operator, is_in_place: operator.is_in_place(), torch: Torch::get(py)?, otherwise, defers_floats })
+        Ok(Self { operator, is_in_place: operator.is_in_place(), torch: Torch::get(py)?, otherwise })
     }
 
     #[getter]

@@ -13,7 +13,6 @@ from . import (  # noqa: F401
     _foreach,
     _memory,
     _padded,
-    _ranges,
     _tracing,
 )
 from ._backendbench import Backend

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch._decomp import decomposition_table
 
-from .._tilewright import Error, _Composed, operators
+from .._tilewright import Error, _Composed, _count_fractions_in_ranges, operators
 from ._checks import EXACT_OUT, checked
 from ._fallback import run_on_cpu
 from ._table import (
@@ -143,6 +143,9 @@ def _any_other(op: Operator, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def register() -> None:
+    # PyTorch 2.11 drops the fraction, and later versions do not.
+    if len(torch.arange(1.5, dtype=torch.int64, device="cpu")) == 2:
+        _count_fractions_in_ranges()
     for op in {*NATIVE, *KERNELS, *COMPOSITIONS}:
         if function := own_function(op):
             _operators.impl(op, function, "PrivateUse1")

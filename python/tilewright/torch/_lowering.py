@@ -7,7 +7,6 @@ import torch
 
 from .._tilewright import _Builder, _Variable
 from ._in_place import SCATTERED_VIEWS
-from ._ranges import OVERLOADS, whole_start_and_step
 from ._table import AUTHORED, NATIVE, Operator, aten, native
 
 
@@ -82,14 +81,13 @@ def _scalar(emit: Emitter, like: Like, value: Any, *_: Any) -> _Variable:
     return emit.new(like, value)
 
 
-@_rule(*OVERLOADS)
+_RANGES = (aten.arange.default, aten.arange.start, aten.arange.start_step)
+
+
+@_rule(*_RANGES)
 def _arange(emit: Emitter, like: Like, *args: Any) -> _Variable:
     *bounds, _, _ = args
-    if not (whole := whole_start_and_step(bounds, like.dtype)):
-        return emit(OVERLOADS[len(bounds) - 1], *bounds, like.dtype)
-    start, step = whole
-    counts = emit(aten.arange.default, like.shape[0], like.dtype)
-    return emit(aten.add.Scalar, emit(aten.mul.Scalar, counts, step), start)
+    return emit(_RANGES[len(bounds) - 1], *bounds, like.dtype)
 
 
 @_rule(aten.copy.default, aten.fill.Tensor)

@@ -37,7 +37,7 @@ impl Call<'_> {
 
 impl Hash for Call<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.operator.name(), crate::promotion::default_float()).hash(state);
+        (self.operator.name(), crate::promotion::default_float(), crate::create::ranges_count_fractions()).hash(state);
         hash_all(self.args, state);
         for (keyword, value) in self.kwargs {
             keyword.hash(state);
