@@ -1,7 +1,7 @@
 //! The calls into wgpu that can fail, with their failures turned into errors.
 
 use super::platform::{self, Scopes, Submission};
-use super::spin::{self, spin};
+use super::spin::spin;
 use super::workers::Workers;
 use crate::device::buffer::out_of_memory;
 use crate::device::fork::Process;
@@ -148,7 +148,7 @@ impl Context {
             || self.wait_at_most(submission.clone(), Some(Duration::ZERO)).map(|is_done| is_done.then_some(()));
         // The threads of a software adapter need the processors.
         let may_spin = !self.is_software && !cfg!(web);
-        let outcome = may_spin.then(|| spin(spin::FOR_THE_GPU, || attempt().transpose())).flatten();
+        let outcome = may_spin.then(|| spin(|| attempt().transpose())).flatten();
         outcome.unwrap_or_else(|| self.wait(submission))
     }
 

@@ -44,7 +44,7 @@ enum Next {
 
 pub(super) struct Queue {
     batch: Batch,
-    /// It takes the batches that nothing waits for. Those come before all others.
+    /// The batches that it has come before all others.
     pub submitter: Option<Submitter>,
     /// They come before `batch`, each with the staging buffer of its large upload.
     held: VecDeque<(Batch, Option<Buffer>)>,
@@ -155,6 +155,10 @@ impl Queue {
     /// As [`last_submission`](Self::last_submission), for a caller that will wait for it.
     pub fn flush_for_wait(&mut self) -> Result<Option<Submission>> {
         self.batch_length = FIRST_BATCH;
+        // The submitter has wgpu's code and data in its caches, and so is quicker at it.
+        if !self.batch.is_empty() && self.submitter.as_ref().is_some_and(Submitter::is_awake) {
+            self.hand_over()?;
+        }
         let last = self.last_submission();
         self.submitter.iter().for_each(Submitter::forget_backlog);
         last
@@ -182,6 +186,11 @@ impl Queue {
             return Ok(());
         }
         self.batch_length = (2 * self.batch_length).min(LONGEST_BATCH);
+        self.hand_over()
+    }
+
+    /// Gives the batch to the submitter if that can take it, and else flushes.
+    fn hand_over(&mut self) -> Result<()> {
         if self.submitter.is_none() || !self.is_ready() || self.batch.timer.is_some() {
             return self.flush();
         }

@@ -1,6 +1,6 @@
 //! Encodes and submits batches on a thread of its own, since that is most of what a launch costs the host.
 
-use super::spin::{self, spin};
+use super::spin::spin;
 use super::{Context, batch::Batch, platform::Submission, without_panic};
 use crate::Result;
 use std::collections::VecDeque;
@@ -22,20 +22,27 @@ pub(super) struct Submitter {
     submitted: mpsc::Receiver<Result<Submitted>>,
     /// Batches that were handed over, and have not been taken back.
     pending: usize,
-    /// The GPU had a [`BACKLOG`] at the last submission.
-    has_backlog: Arc<AtomicBool>,
+    status: Arc<Status>,
     context: Arc<Context>,
+}
+
+/// What the thread tells the host. Only speed depends on it.
+#[derive(Default)]
+struct Status {
+    /// The GPU had a [`BACKLOG`] at the last submission.
+    has_backlog: AtomicBool,
+    is_awake: AtomicBool,
 }
 
 impl Submitter {
     /// None where there are no threads.
     pub fn start(context: &Arc<Context>) -> Option<Self> {
         let ((sender, batches), (report, submitted)) = (mpsc::channel::<HandedOver>(), mpsc::channel());
-        let has_backlog = Arc::new(AtomicBool::new(false));
-        let (own, backlog) = (context.clone(), has_backlog.clone());
+        let status = Arc::<Status>::default();
+        let (own, told) = (context.clone(), status.clone());
         let work = move || {
             let mut recent = VecDeque::new();
-            while let Some((mut batch, data)) = receive(&batches) {
+            while let Some((mut batch, data)) = told.receive(&batches) {
                 let index = without_panic(|| own.submit(|| batch.encode(&own, data.as_ref())));
                 let index = index.unwrap_or_else(|cause| Err(own.fail(cause)));
                 drop(batch);
@@ -43,14 +50,14 @@ impl Submitter {
                 if recent.len() == BACKLOG {
                     // A failure stays with the context, and the next call reports it.
                     let is_done = own.wait_at_most(recent.pop_front(), Some(Duration::ZERO)).unwrap_or(true);
-                    backlog.store(!is_done, Relaxed);
+                    told.has_backlog.store(!is_done, Relaxed);
                 }
                 _ = report.send(index.map(|index| (index, data)));
                 own.handed_over.fetch_sub(1, Release);
             }
         };
         let thread = std::thread::Builder::new().name("tilewright-submit".into()).spawn(work).ok()?;
-        Some(Self { thread: Some((sender, thread)), submitted, pending: 0, has_backlog, context: context.clone() })
+        Some(Self { thread: Some((sender, thread)), submitted, pending: 0, status, context: context.clone() })
     }
 
     pub fn is_idle(&self) -> bool {
@@ -59,12 +66,17 @@ impl Submitter {
 
     /// Whether both the thread and the GPU could soon take more work.
     pub fn is_hungry(&self) -> bool {
-        self.context.handed_over.load(Relaxed) == 0 && !self.has_backlog.load(Relaxed)
+        self.context.handed_over.load(Relaxed) == 0 && !self.status.has_backlog.load(Relaxed)
+    }
+
+    /// Whether the thread would start on a batch at once.
+    pub fn is_awake(&self) -> bool {
+        self.status.is_awake.load(Relaxed)
     }
 
     /// The caller is about to wait for all submissions.
     pub fn forget_backlog(&self) {
-        self.has_backlog.store(false, Relaxed);
+        self.status.has_backlog.store(false, Relaxed);
     }
 
     /// `data` is the staged data of the batch.
@@ -80,7 +92,7 @@ impl Submitter {
     /// The oldest batch that was handed over, if it is submitted. This waits for it while more than `most` are pending.
     pub fn take(&mut self, most: usize) -> Option<Result<Submitted>> {
         let submitted = match self.pending > most {
-            true => receive(&self.submitted)?,
+            true => spin(|| try_receive(&self.submitted)).unwrap_or_else(|| self.submitted.recv().ok())?,
             false => self.submitted.try_recv().ok()?,
         };
         self.pending -= 1;
@@ -88,8 +100,24 @@ impl Submitter {
     }
 }
 
-fn receive<T>(receiver: &mpsc::Receiver<T>) -> Option<T> {
-    spin(spin::FOR_A_THREAD, || receiver.try_recv().ok()).or_else(|| receiver.recv().ok())
+impl Status {
+    /// The next batch, unless the submitter was dropped.
+    fn receive(&self, batches: &mpsc::Receiver<HandedOver>) -> Option<HandedOver> {
+        // With a backlog there is no hurry.
+        let soon = (!self.has_backlog.load(Relaxed)).then(|| spin(|| try_receive(batches))).flatten();
+        soon.unwrap_or_else(|| {
+            self.is_awake.store(false, Relaxed);
+            batches.recv().ok().inspect(|_| self.is_awake.store(true, Relaxed))
+        })
+    }
+}
+
+/// None while there may be more to come.
+fn try_receive<T>(receiver: &mpsc::Receiver<T>) -> Option<Option<T>> {
+    match receiver.try_recv() {
+        Err(mpsc::TryRecvError::Empty) => None,
+        outcome => Some(outcome.ok()),
+    }
 }
 
 impl Drop for Submitter {
