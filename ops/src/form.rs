@@ -3,7 +3,7 @@
 use crate::Value;
 use smallvec::SmallVec;
 use std::hash::{Hash, Hasher};
-use tilewright_runtime::{Device, Literal, Result, Tensor, TensorSpec};
+use tilewright_runtime::{Literal, Tensor};
 
 /// A number that equals only one of the same kind and bits.
 #[derive(Clone, Copy)]
@@ -57,12 +57,6 @@ impl Form {
             Self::List(forms) => Value::List(forms.iter().map(|form| form.filled(tensors)).collect()),
         }
     }
-}
-
-/// A tensor of this layout in a storage of its own. The thread must be capturing, or it would get memory.
-pub(crate) fn placeholder(device: &Device, layout: &TensorSpec) -> Result<Tensor> {
-    let len = if layout.is_empty() { 0 } else { layout.offset().saturating_add(layout.span()) };
-    Tensor::empty(device, &[len], layout.dtype())?.as_strided(layout.sizes(), layout.strides(), layout.offset())
 }
 
 /// Every tensor in a value, in order.

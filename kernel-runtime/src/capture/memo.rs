@@ -80,10 +80,7 @@ fn find_or_capture<T: Any + Send + Sync>(
 
 fn capture<T>(device: &Device, inputs: &[&Tensor], work: Work<'_, T>) -> Option<(Plan, T)> {
     let capture = Capture::begin().ok()?;
-    let placeholder = |input: &&Tensor| {
-        let storage = Tensor::empty(device, &[input.offset() + input.span()], input.dtype())?;
-        storage.as_strided(input.sizes(), input.strides(), input.offset())
-    };
+    let placeholder = |input: &&Tensor| Tensor::empty_with_spec(device, input.layout());
     let placeholders = inputs.iter().map(placeholder).collect::<Result<Vec<_>>>().ok()?;
     let (outputs, note) = work(&placeholders.iter().collect::<Vec<_>>())?;
     Some((Plan::new(device, &placeholders, capture.take(), &outputs).ok()?, note))

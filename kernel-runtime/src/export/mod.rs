@@ -48,8 +48,9 @@ impl Export {
         let device = Device::open(Backend::Cpu, true)?;
         recorder::refuse("an export")?;
         let recording = Recording::begin(Purpose::Export);
-        let placeholders =
-            inputs.iter().map(|(name, spec)| placeholder(&device, spec).map_err(|error| error.for_argument(name)));
+        let placeholders = inputs
+            .iter()
+            .map(|(name, spec)| Tensor::empty_with_spec(&device, spec).map_err(|error| error.for_argument(name)));
         let placeholders = placeholders.collect::<Result<Vec<_>>>()?;
         let outputs = work(&device, &placeholders)?;
         require_distinct("outputs", outputs.iter().map(|(name, _)| name.as_str()))?;
@@ -74,12 +75,6 @@ impl Export {
     pub fn write(&self, folder: impl AsRef<Path>) -> io::Result<()> {
         folder::write(folder.as_ref(), self.files())
     }
-}
-
-fn placeholder(device: &Device, spec: &TensorSpec) -> Result<Tensor> {
-    spec.check()?;
-    let storage = Tensor::empty(device, &[spec.offset() + spec.span()], spec.dtype())?;
-    storage.as_strided(spec.sizes(), spec.strides(), spec.offset())
 }
 
 fn require_distinct<'a>(argument: &str, mut names: impl Iterator<Item = &'a str>) -> Result<()> {

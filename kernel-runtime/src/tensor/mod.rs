@@ -46,6 +46,13 @@ impl Tensor {
         Self::allocate(device, TensorSpec::strided(dtype, sizes, strides, 0))
     }
 
+    /// As [`empty_strided`](Self::empty_strided), and with the offset of `spec` too.
+    pub fn empty_with_spec(device: &Device, spec: &TensorSpec) -> Result<Self> {
+        spec.check()?;
+        let len = if spec.is_empty() { 0 } else { spec.offset() + spec.span() };
+        Self::empty(device, &[len], spec.dtype())?.as_strided(spec.sizes(), spec.strides(), spec.offset())
+    }
+
     /// A contiguous tensor of zeros.
     pub fn zeros(device: &Device, sizes: &[usize], dtype: DType) -> Result<Self> {
         let tensor = Self::empty(device, sizes, dtype)?;

@@ -1,8 +1,8 @@
 //! Inputs of awkward sizes. The kernels that are planned for them serve a graph's other sizes too.
 
-use crate::{Value, form::placeholder, shape::Dims};
+use crate::{Value, shape::Dims};
 use std::sync::OnceLock;
-use tilewright_runtime::{Device, Literal, Result, TensorSpec, capture::Choices, tune};
+use tilewright_runtime::{Device, Literal, Result, Tensor, TensorSpec, capture::Choices, tune};
 
 /// What lets a graph's new sizes use the kernels of its earlier ones.
 #[derive(Default)]
@@ -85,7 +85,7 @@ impl Outline {
             (Self::Sizes(sizes), Value::Tensor(model)) if sizes.len() == model.rank() => {
                 let strides = resized_strides(model.sizes(), model.strides(), sizes);
                 let layout = TensorSpec::strided(model.dtype(), sizes, &strides, model.offset());
-                placeholder(model.device(), &layout)?.into()
+                Tensor::empty_with_spec(model.device(), &layout)?.into()
             }
             (&Self::Int(number), Value::Number(Literal::Int(_))) => number.into(),
             _ => model.clone(),

@@ -4,7 +4,7 @@ use super::{Node, Variable, fuse, values::Values};
 use crate::{
     Value,
     engines::recorded::{Buffer, FusionStep},
-    form::{Form, placeholder, tensors_in},
+    form::{Form, tensors_in},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -128,7 +128,7 @@ impl<'a> Trace<'a> {
     fn import(&mut self, variable: Variable, real: &Value) -> Option<()> {
         let mut value = Form::of(real).map(|_| real.clone())?;
         for tensor in tensors_in(&mut value) {
-            *tensor = placeholder(self.device, &tensor.spec()).ok()?;
+            *tensor = Tensor::empty_with_spec(self.device, &tensor.spec()).ok()?;
             self.inputs.push(tensor.clone());
         }
         self.reads.push(variable);
