@@ -8,17 +8,17 @@ use tilewright::{
     prelude::*,
 };
 
-#[kernel]
+#[kernel(workgroup_size = 2)]
 fn set(x: &View<f32>, factor: f32, y: &mut View<f32>) {
     y[global_id()] = factor * x[global_id()];
 }
 
-#[kernel]
+#[kernel(workgroup_size = 2)]
 fn add(x: &View<f32>, y: &mut View<f32>) {
     y[global_id()] += x[global_id()];
 }
 
-#[kernel]
+#[kernel(workgroup_size = 2)]
 fn set_both(x: &View<f32>, y: &mut View<f32>, z: &mut View<f32>) {
     y[global_id()] = x[global_id()];
     z[global_id()] = 2.0 * x[global_id()];
