@@ -1,5 +1,6 @@
 """Every way to wait waits, and Ctrl-C ends any of them."""
 
+import gc
 import random
 import signal
 import time
@@ -18,6 +19,8 @@ DEVICE = "tilewright"
 @pytest.fixture(scope="module")
 def matrix():
     """So large that queued products of it outlast the host's next few steps, on any adapter."""
+    # Amid queued work, a full collection could outlast it, or free so many tensors that the pool would wait for it.
+    gc.collect()
     x, seconds = torch.ones(64, 64, device=DEVICE), 0
     while seconds < 0.02:
         x = x.new_ones(2 * len(x), 2 * len(x))
