@@ -1,6 +1,5 @@
 """Every way to wait waits, and Ctrl-C ends any of them."""
 
-import gc
 import random
 import signal
 import time
@@ -17,10 +16,8 @@ DEVICE = "tilewright"
 
 
 @pytest.fixture(scope="module")
-def matrix():
+def timed_matrix():
     """So large that queued products of it outlast the host's next few steps, on any adapter."""
-    # Amid queued work, a full collection could outlast it, or free so many tensors that the pool would wait for it.
-    gc.collect()
     x, seconds = torch.ones(64, 64, device=DEVICE), 0
     while seconds < 0.02:
         x = x.new_ones(2 * len(x), 2 * len(x))
@@ -29,11 +26,16 @@ def matrix():
     return x, seconds
 
 
-def queue_work(matrix, seconds):
-    """Gives the last product, and an event that follows it."""
-    x, each = matrix
-    # This waits too. Idle buffers would else be given back at some later allocation, which would wait for this work.
+@pytest.fixture
+def matrix(timed_matrix):
+    # This waits too. Idle buffers would else be given back at some later allocation, which would wait for queued work.
     torch.tilewright.empty_cache()
+    return timed_matrix
+
+
+def queue_work(matrix, seconds):
+    """Gives the last product, and an event that follows it. On a software adapter, any later launch may wait for it."""
+    x, each = matrix
     # One launch, since a software adapter takes no more work while it is busy.
     many = x.expand(2 + int(seconds / each), *x.shape)
     return (many @ many)[-1], torch.Stream().record_event()
@@ -102,9 +104,8 @@ def ctrl_c_after(seconds, work, times=1):
 
 @pytest.mark.adapter
 def test_ctrl_c_ends_a_long_wait_and_loses_nothing(matrix):
-    index = torch.tensor([5], device=DEVICE)
+    spoiled = torch.ones(2, device=DEVICE)[torch.tensor([5], device=DEVICE)]
     y, end = queue_work(matrix, 2)
-    spoiled = y[0, :2][index]
     assert not end.query()
     for wait in (y.cpu, y[0, 0].item, torch.accelerator.synchronize, torch.tilewright.synchronize, end.synchronize):
         ctrl_c_after(0.01, wait)
