@@ -278,16 +278,15 @@ def test_no_operator_of_a_transformers_training_step_runs_our_python(way):
 
     step()
     before = layer.linear1.weight.cpu()
-    sys.setprofile(lambda frame, event, _: frames.add(frame.f_globals["__name__"]))
+    sys.setprofile(lambda frame, event, _: frames.add(f"{frame.f_globals['__name__']}.{frame.f_code.co_name}"))
     try:
         step()
     finally:
         sys.setprofile(None)
     ours = {name for name in frames if name.startswith(("tilewright", "torch._decomp", "torch._refs"))}
-    # These start the backward pass and answer questions about the device, once in a step. They have no operator.
-    assert (
-        {"tilewright.torch._device"} <= ours <= {f"tilewright.torch._{m}" for m in ("accelerator", "device", "module")}
-    )
+    # None of these is an operator. Newer PyTorch also asks for the stream, and whether there is a device.
+    ours -= {"tilewright.torch._accelerator.<lambda>", "tilewright.torch._module.is_available"}
+    assert ours == {"tilewright.torch._module.get_amp_supported_dtype", "tilewright.torch._device.run_backward"}
     assert not torch.equal(layer.linear1.weight.cpu(), before)
 
 

@@ -79,7 +79,7 @@ impl Outline {
         }
     }
 
-    /// A value like `model` that has this outline. A tensor is a [`placeholder`].
+    /// A value like `model` that has this outline. The thread must be capturing, or a tensor would get memory.
     pub(super) fn example(&self, model: &Value) -> Result<Value> {
         Ok(match (self, model) {
             (Self::Sizes(sizes), Value::Tensor(model)) if sizes.len() == model.rank() => {
